@@ -1,0 +1,28 @@
+"""Probabilistic long-horizon forecasting with Informer, compatible with Hugging Face Transformers."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing the package does not import torch.
+_HOMES = {
+    "InformerConfig": "model.configuration",
+    "InformerModel": "model.modeling",
+    "InformerForPrediction": "model.prediction",
+    "InformerPreTrainedModel": "model.pretrained",
+    "ProbSparseAttention": "model.prob_sparse",
+    "Forecaster": "forecaster",
+    "read_table": "data.reading",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

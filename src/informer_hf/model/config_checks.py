@@ -1,0 +1,116 @@
+"""What makes a config valid. Each refusal names the field and the values that it may take."""
+
+from numbers import Integral, Real
+from typing import Any
+
+from transformers.activations import ACT2CLS
+
+LOSSES_OF_HEAD = {
+    "student_t": ("nll",),
+    "normal": ("nll",),
+    "negative_binomial": ("nll",),
+    "quantile": ("quantile",),
+    "point": ("mse", "mae"),
+}
+CHOICES: dict[str, tuple[Any, ...]] = {
+    "distribution_output": tuple(LOSSES_OF_HEAD),
+    "loss": ("nll", "quantile", "mse", "mae"),
+    "scaling": ("mean", "std", "none", True, False, None),
+    "attention_type": ("prob", "full"),
+    "decoder_attention_type": ("full", "prob"),
+    "sparsity_measure": ("max", "logsumexp"),
+    "value_embedding": ("linear", "conv"),
+    "time_embedding": ("continuous", "fixed", "learned"),
+    "decoding": ("autoregressive", "generative"),
+    "activation_function": tuple(name for name in ACT2CLS if name not in ("prelu", "xielu")),  # those hold weights
+    **dict.fromkeys(("distil", "use_cache", "observed_mask_input", "nonnegative", "whole_numbers"), (True, False)),
+}
+AT_LEAST_ONE = (
+    *("prediction_length", "context_length", "input_size", "d_model", "num_parallel_samples", "sampling_factor"),
+    *("encoder_ffn_dim", "encoder_attention_heads", "encoder_layers", "patch_length", "readout_dim"),
+    *("decoder_ffn_dim", "decoder_attention_heads", "decoder_layers"),
+)
+AT_LEAST_ZERO = (
+    *("num_dynamic_real_features", "num_static_real_features", "num_static_categorical_features"),
+    *("num_time_features", "num_past_real_features", "exact_scoring_length", "encoder_replicas", "label_length"),
+    *("encoder_chunk_length", "encoder_chunk_overlap", "draft_length", "draft_covariate_length"),
+)
+RATES = ("dropout", "attention_dropout", "activation_dropout", "encoder_layerdrop", "decoder_layerdrop")
+GENERATIVE_ONLY = {"patch_length": 1, "draft_length": 0, "label_length": None, "decoder_attention_type": "full"}
+
+
+def check_config(config: Any) -> None:
+    _check_values(config)
+    _check_lists(config)
+    if config.prediction_length is not None:  # transformers builds a config with no arguments to learn the defaults
+        _check_combinations(config)
+
+
+def _require(holds: bool, config: Any, name: str, valid: str) -> None:
+    if not holds:
+        raise ValueError(f"`{name}` must be {valid}, but it is {getattr(config, name)!r}.")
+
+
+def _is_whole(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _check_values(config: Any) -> None:
+    for name, choices in CHOICES.items():
+        _require(getattr(config, name) in choices, config, name, f"one of {', '.join(map(repr, choices))}")
+    for least, names in ((1, AT_LEAST_ONE), (0, AT_LEAST_ZERO)):
+        for name in names:
+            value = getattr(config, name)
+            if value is not None or name not in ("prediction_length", "context_length", "label_length"):
+                _require(_is_whole(value, least), config, name, f"a whole number, {least} or more")
+                setattr(config, name, int(value))
+    for name in RATES:
+        rate = getattr(config, name)
+        _require(isinstance(rate, Real) and 0 <= float(rate) <= 1, config, name, "a number from 0 to 1")
+    for name in ("minimum_scale", "default_scale", "init_std", "value_power"):
+        value = getattr(config, name)
+        if value is not None or not name.endswith("scale"):
+            _require(isinstance(value, Real) and float(value) > 0, config, name, "a number above 0")
+
+
+def _check_lists(config: Any) -> None:
+    lengths = {"dynamic_cardinality": None, "past_cardinality": None, "lags_sequence": None}
+    if config.num_static_categorical_features:
+        lengths |= dict.fromkeys(("cardinality", "embedding_dimension"), config.num_static_categorical_features)
+    if config.time_embedding != "continuous":
+        lengths["time_cardinality"] = config.num_time_features
+    for name, length in lengths.items():
+        values = getattr(config, name)
+        valid = isinstance(values, list) and all(_is_whole(value, 1) for value in values)
+        _require(valid, config, name, "a list of whole numbers, each 1 or more")
+        _require(length in (None, len(values)), config, name, f"a list of {length}, one for each feature")
+    _require(bool(config.lags_sequence), config, "lags_sequence", "a list of at least one lag, each 1 or more")
+    levels = config.quantile_levels
+    valid = isinstance(levels, list) and len(levels) > 1 and levels == sorted(set(levels))
+    _require(
+        valid and levels[0] > 0 and levels[-1] < 1, config, "quantile_levels", "two or more rising levels in (0, 1)"
+    )
+
+
+def _check_combinations(config: Any) -> None:
+    def require(holds: bool, name: str, valid: str) -> None:
+        _require(holds, config, name, valid)
+
+    head, losses = config.distribution_output, LOSSES_OF_HEAD[config.distribution_output]
+    require(config.loss in losses, "loss", f"{' or '.join(map(repr, losses))} for the {head!r} head")
+    for name in ("encoder_attention_heads", "decoder_attention_heads"):
+        require(config.d_model % getattr(config, name) == 0, name, f"a divisor of `d_model` ({config.d_model})")
+    if not config.generative:
+        unless = "unless decoding='generative'"
+        for name, off in GENERATIVE_ONLY.items():
+            require(getattr(config, name) == off, name, f"{off!r} {unless}")
+        require(config.loss == "nll", "distribution_output", f"'student_t', 'normal' or 'negative_binomial' {unless}")
+    require(config.value_power == 1 or head == "quantile", "value_power", "1 unless the head is 'quantile'")
+    # The built-in allows this pair and ignores the location. Its checkpoints, which carry a floor, still load.
+    shifted_counts = head == "negative_binomial" and config.scaling == "std" and config.minimum_scale is None
+    require(not shifted_counts, "scaling", "'mean' or None for the negative binomial, as counts cannot be shifted")
+    require((config.label_length or 0) <= config.context_length, "label_length", "at most `context_length`")
+    require(config.draft_covariate_length <= config.draft_length, "draft_covariate_length", "at most `draft_length`")
+    require(config.encoder_replicas < config.encoder_layers, "encoder_replicas", "fewer than `encoder_layers`")
+    overlap_fits = config.encoder_chunk_overlap <= config.encoder_chunk_length // 2
+    require(overlap_fits, "encoder_chunk_overlap", "at most half of `encoder_chunk_length`")

@@ -1,0 +1,27 @@
+"""Dropout and LayerDrop."""
+
+import torch
+from torch import Tensor, nn
+
+
+def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
+    """As torch's dropout. On a CPU, where the draws are the cost, one 64-bit draw decides four cells."""
+    if not training or rate == 0:
+        return values
+    if values.device.type != "cpu" or rate == 1 or torch.compiler.is_compiling():
+        return nn.functional.dropout(values, rate)
+    cells = values.numel()
+    draws = torch.empty((cells + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+    kept = draws[:cells].view(values.shape).ge_(min(round(rate * 2**16), 2**16 - 1) - 2**15)
+    return values * kept.to(values.dtype).mul_(1 / (1 - rate))
+
+
+def is_dropped(rate: float, training: bool) -> bool:
+    return training and rate > 0 and bool(torch.rand((), device="cpu") < rate)
+
+
+def skip(layer: nn.Module, hidden: Tensor) -> Tensor:
+    """Pass a dropped layer by. DistributedDataParallel waits for every gradient, so there it gets zeros."""
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        return hidden
+    return hidden + 0 * sum(parameter.sum() for parameter in layer.parameters())

@@ -1,0 +1,198 @@
+"""The caller's tensors, checked against the config and brought to one shape."""
+
+from dataclasses import dataclass, fields
+
+import torch
+from torch import Tensor
+
+from .configuration import InformerConfig
+
+
+@dataclass
+class Inputs:
+    """Values are (batch, steps, targets), with 0 where masked. Features are (batch, steps, width), maybe 0 wide."""
+
+    past_values: Tensor
+    past_observed: Tensor
+    future_values: Tensor | None
+    future_weights: Tensor | None
+    time_features: Tensor  # calendar, then dynamic real features, over the past and any future
+    dynamic_categories: Tensor
+    past_reals: Tensor
+    past_categories: Tensor
+    static_reals: Tensor  # (batch, width)
+    static_categories: Tensor
+    nonnegative: Tensor  # (batch, 1, targets)
+    whole_numbers: Tensor
+
+    def __len__(self) -> int:
+        return self.past_values.shape[0]
+
+    def __getitem__(self, rows: slice) -> "Inputs":
+        parts = (getattr(self, field.name) for field in fields(self))
+        return Inputs(*(None if part is None else part[rows] for part in parts))  # type: ignore[arg-type]
+
+
+def check_inputs(
+    config: InformerConfig,
+    dtype: torch.dtype,
+    with_future: bool,
+    past_values: Tensor,
+    past_time_features: Tensor | None = None,
+    past_observed_mask: Tensor | None = None,
+    static_categorical_features: Tensor | None = None,
+    static_real_features: Tensor | None = None,
+    future_values: Tensor | None = None,
+    future_time_features: Tensor | None = None,
+    future_observed_mask: Tensor | None = None,
+    dynamic_categorical_features: Tensor | None = None,
+    past_real_features: Tensor | None = None,
+    past_categorical_features: Tensor | None = None,
+    nonnegative: Tensor | None = None,
+    whole_numbers: Tensor | None = None,
+) -> Inputs:
+    """Features come back in `dtype`, values in float32 or better, and the past cut to `config.past_length`."""
+    past, past_weights = _values("past_values", past_values, past_observed_mask, config, dtype)
+    batch, given, needed, horizon = past.shape[0], past.shape[1], config.past_length, config.prediction_length
+    if given < needed:
+        raise ValueError(f"`past_values` has {given} steps, but {needed} are needed: {_why_needed(config)}.")
+    future = future_weights = None
+    if future_values is not None:
+        future, future_weights = _values("future_values", future_values, future_observed_mask, config, dtype)
+        _check_size("future_values", future, (batch, horizon), "`prediction_length`")
+
+    def features(name: str, tensor: Tensor | None, steps: tuple[int, ...], width: int, source: str) -> Tensor:
+        if tensor is None:
+            if width:
+                raise ValueError(f"`{name}` is missing: it must be {width} wide, as set by {source}, not 0.")
+            return past.new_zeros(batch, *steps, 0)
+        tensor = tensor[..., None] if tensor.ndim == len(steps) + 1 else tensor
+        if tensor.shape[-1] != width:
+            raise ValueError(f"`{name}` is {tensor.shape[-1]} wide, but the config expects {width} ({source}).")
+        _check_size(name, tensor, (batch, *steps), "`past_values` and `prediction_length`")
+        return tensor[:, given - needed :] if steps and not name.startswith("future") else tensor
+
+    def reals(name: str, tensor: Tensor | None, steps: tuple[int, ...], width: int, source: str) -> Tensor:
+        tensor = features(name, tensor, steps, width, source).to(dtype)
+        if width and can_check_data() and not tensor.sum(dtype=past.dtype).isfinite():
+            raise ValueError(f"`{name}` holds NaN or infinite values. Only target values can be masked.")
+        return tensor
+
+    def categories(name: str, tensor: Tensor | None, steps: tuple[int, ...], sizes: list[int], source: str) -> Tensor:
+        return _codes(name, features(name, tensor, steps, len(sizes), source), sizes)
+
+    width = config.num_time_features + config.num_dynamic_real_features
+    source = "`num_time_features` + `num_dynamic_real_features`"
+    time = reals("past_time_features", past_time_features, (given,), width, source)
+    if with_future:
+        time = torch.cat([time, reals("future_time_features", future_time_features, (horizon,), width, source)], 1)
+    if config.time_embedding != "continuous":
+        _codes("time_features", time[..., : config.num_time_features], config.time_cardinality)
+    static_sizes = config.cardinality if config.num_static_categorical_features else []
+    past, observed = past[:, -needed:], past_weights[:, -needed:] != 0
+    return Inputs(
+        past_values=past,
+        past_observed=observed,
+        future_values=future,
+        future_weights=future_weights,
+        time_features=time,
+        dynamic_categories=categories(
+            "dynamic_categorical_features",
+            dynamic_categorical_features,
+            (given + horizon,),
+            config.dynamic_cardinality,
+            "`dynamic_cardinality`",
+        )[:, : needed + horizon * with_future],
+        past_reals=reals(
+            "past_real_features",
+            past_real_features,
+            (given,),
+            config.num_past_real_features,
+            "`num_past_real_features`",
+        ),
+        past_categories=categories(
+            "past_categorical_features",
+            past_categorical_features,
+            (given,),
+            config.past_cardinality,
+            "`past_cardinality`",
+        ),
+        static_reals=reals(
+            "static_real_features",
+            static_real_features,
+            (),
+            config.num_static_real_features,
+            "`num_static_real_features`",
+        ),
+        static_categories=categories(
+            "static_categorical_features", static_categorical_features, (), static_sizes, "`cardinality`"
+        ),
+        nonnegative=_flag(nonnegative, config.nonnegative, past),
+        whole_numbers=_flag(whole_numbers, config.whole_numbers, past),
+    )
+
+
+def can_check_data() -> bool:
+    """A traced graph cannot branch on the contents of a tensor."""
+    return not torch.compiler.is_compiling()
+
+
+def _values(
+    name: str, values: Tensor, mask: Tensor | None, config: InformerConfig, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    values = values[..., None] if values.ndim == 2 else values
+    if values.ndim != 3 or values.shape[-1] != config.input_size:
+        raise ValueError(
+            f"`{name}` must be (batch, steps[, targets]) with {config.input_size} target(s), as set by `input_size`, "
+            f"but its shape is {tuple(values.shape)}."
+        )
+    values = values.to(torch.promote_types(torch.promote_types(values.dtype, dtype), torch.float32))
+    weights = (~values.isnan()).to(values.dtype)
+    if mask is not None:
+        mask = mask[..., None] if mask.ndim == 2 else mask
+        if mask.shape[:-1] != values.shape[:-1] or mask.shape[-1] not in (1, config.input_size):
+            raise ValueError(
+                f"`{name.replace('values', 'observed_mask')}` has shape {tuple(mask.shape)}, "
+                f"but `{name}` has {tuple(values.shape)}."
+            )
+        weights = weights * mask.to(values.dtype)
+    values = torch.where(weights != 0, values, 0)
+    if can_check_data() and not values.sum().isfinite():
+        raise ValueError(f"`{name}` holds an infinite value. Mask it, or make it NaN.")
+    return values, weights
+
+
+def _check_size(name: str, tensor: Tensor, expected: tuple[int, ...], source: str) -> None:
+    if tensor.shape[:-1] != expected:
+        raise ValueError(
+            f"`{name}` must start with the sizes {expected}, from {source}, not {tuple(tensor.shape[:-1])}."
+        )
+
+
+def _codes(name: str, codes: Tensor, cardinalities: list[int]) -> Tensor:
+    if cardinalities and codes.numel() and can_check_data():
+        flat = codes.flatten(0, -2)
+        wrong = (flat < 0) | (flat >= torch.tensor(cardinalities, device=flat.device)) | (flat != flat.long())
+        if wrong.any():
+            row, column = wrong.nonzero()[0].tolist()
+            size = cardinalities[column]
+            raise ValueError(
+                f"Feature {column} of `{name}` holds {flat[row, column].item()}, but its cardinality is {size}: "
+                f"codes are whole numbers from 0 to {size - 1}."
+            )
+    return codes.long()
+
+
+def _flag(given: Tensor | None, default: bool, past: Tensor) -> Tensor:
+    if given is None:
+        return torch.full_like(past[:, :1], default, dtype=torch.bool)
+    return given.bool().reshape(past.shape[0], 1, past.shape[2])
+
+
+def _why_needed(config: InformerConfig) -> str:
+    lag = max(config.lags_sequence)
+    if not config.has_readout:
+        return f"`context_length` {config.context_length} plus the longest lag, {lag}"
+    return (
+        f"the longest of `context_length` {config.context_length}, `draft_length` {config.draft_length} and lag {lag}"
+    )

@@ -1,0 +1,200 @@
+"""InformerModel: scales a window, cuts it into tokens, and runs the encoder and the decoder."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+from transformers.cache_utils import EncoderDecoderCache
+
+from .configuration import InformerConfig, covariate_embedding_sizes
+from .decoder import InformerDecoder
+from .draft import LinearDraft, carry_forward
+from .embeddings import CategoryEmbedder
+from .encoder import InformerEncoder
+from .heads import without_single_target
+from .inputs import Inputs, check_inputs
+from .outputs import EncoderOutput, InformerModelOutput
+from .pretrained import InformerPreTrainedModel
+from .scaling import Scaling
+from .tokens import Steps, context_tokens, horizon_tokens, lagged
+
+
+class InformerModel(InformerPreTrainedModel):
+    """The Informer encoder and decoder, without an output head. docs/model.md describes the arguments."""
+
+    def __init__(self, config: InformerConfig) -> None:
+        super().__init__(config)
+        config = self.config
+        statics = config.num_static_categorical_features
+        self.embedder = CategoryEmbedder(config.cardinality[:statics], config.embedding_dimension)
+        self.dynamic_embedder, self.past_embedder = (
+            CategoryEmbedder(sizes, covariate_embedding_sizes(sizes))
+            for sizes in (config.dynamic_cardinality, config.past_cardinality)
+        )
+        self.draft = LinearDraft(config) if config.draft_length else None
+        self.encoder = InformerEncoder(config)
+        self.decoder = InformerDecoder(config)
+        self.post_init()
+
+    def forward(
+        self,
+        past_values: Tensor,
+        past_time_features: Tensor | None = None,
+        past_observed_mask: Tensor | None = None,
+        static_categorical_features: Tensor | None = None,
+        static_real_features: Tensor | None = None,
+        future_values: Tensor | None = None,
+        future_time_features: Tensor | None = None,
+        decoder_attention_mask: Tensor | None = None,
+        encoder_outputs: Any = None,
+        cache: EncoderDecoderCache | None = None,
+        use_cache: bool | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        return_dict: bool | None = None,
+        past_key_values: EncoderDecoderCache | None = None,
+        **more_inputs: Tensor | None,
+    ) -> Any:
+        inputs = self.check_inputs(
+            self.config.generative or future_values is not None,
+            past_values=past_values,
+            past_time_features=past_time_features,
+            past_observed_mask=past_observed_mask,
+            static_categorical_features=static_categorical_features,
+            static_real_features=static_real_features,
+            future_values=future_values,
+            future_time_features=future_time_features,
+            **more_inputs,
+        )
+        output = self.run(
+            self.steps(inputs),
+            encoder_outputs,
+            output_attentions=output_attentions,
+            output_hidden_states=output_hidden_states,
+            attention_mask=decoder_attention_mask,
+            cache=past_key_values if cache is None else cache,
+            use_cache=use_cache,
+        )
+        return self.as_asked(output, return_dict)
+
+    def check_inputs(self, with_future: bool, **tensors: Any) -> Inputs:
+        return check_inputs(self.config, self.encoder.layernorm_embedding.weight.dtype, with_future, **tensors)
+
+    def steps(self, inputs: Inputs) -> Steps:
+        config, dtype = self.config, inputs.time_features.dtype
+        scaling = Scaling.of(inputs.past_values, inputs.past_observed, config)
+        values, draft = scaling.apply(inputs.past_values), None
+        ahead = inputs.time_features.shape[1] - config.past_length
+        if config.generative:
+            values = carry_forward(values.to(torch.promote_types(dtype, torch.float32)), inputs.past_observed)
+            draft = None if self.draft is None else self.draft(values, inputs)
+        future = draft if config.generative or inputs.future_values is None else scaling.apply(inputs.future_values)
+        values = pad(values, (0, 0, 0, ahead)) if future is None else torch.cat([values, future], dim=1)
+
+        past_only = [inputs.past_reals, *self.past_embedder(inputs.past_categories)]
+        if config.observed_mask_input:
+            past_only.append(inputs.past_observed.to(dtype))
+        calendar, known = inputs.time_features.tensor_split([config.num_time_features], dim=-1)
+        covariates = [known, *self.dynamic_embedder(inputs.dynamic_categories)]
+        covariates.append(pad(torch.cat(past_only, dim=-1), (0, 0, 0, ahead)))
+        static = [*self.embedder(inputs.static_categories), inputs.static_reals, scaling.features.to(dtype)]
+        return Steps(
+            values.to(dtype), calendar, torch.cat(covariates, dim=-1), torch.cat(static, dim=-1), scaling, draft
+        )
+
+    def run(
+        self,
+        steps: Steps,
+        encoded: Any = None,
+        context_length: int | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        **decoder_options: Any,
+    ) -> InformerModelOutput:
+        """`context_length` shows the encoder only the end of the context, as a curriculum does."""
+        config = self.config
+        asked = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states}
+        context = context_tokens(steps, config)
+        if encoded is None:
+            shown = context if context_length is None else context[:, -context_length // config.patch_length :]
+            encoded = self.encoder(inputs_embeds=shown, **asked)
+        elif not isinstance(encoded, EncoderOutput):
+            encoded = EncoderOutput(*encoded[:3])
+        tokens = self._decoder_tokens(steps, context, decoder_options.get("cache"))
+        decoded = self.decoder(
+            inputs_embeds=tokens, encoder_hidden_states=encoded.last_hidden_state, **asked, **decoder_options
+        )
+        return InformerModelOutput(
+            last_hidden_state=decoded.last_hidden_state,
+            cache=decoded.cache,
+            decoder_hidden_states=decoded.hidden_states,
+            decoder_attentions=decoded.attentions,
+            cross_attentions=decoded.cross_attentions,
+            encoder_last_hidden_state=encoded.last_hidden_state,
+            encoder_hidden_states=encoded.hidden_states,
+            encoder_attentions=encoded.attentions,
+            loc=without_single_target(steps.scaling.loc),
+            scale=without_single_target(steps.scaling.scale),
+            static_features=steps.static,
+            encoder_active_queries=encoded.active_queries,
+        )
+
+    def _decoder_tokens(self, steps: Steps, context: Tensor, cache: EncoderDecoderCache | None) -> Tensor:
+        config = self.config
+        if steps.values.shape[1] == config.past_length:
+            return torch.zeros_like(context[:, :1])  # no future was given
+        horizon = horizon_tokens(steps, config)
+        if config.label_tokens:
+            return torch.cat([context[:, -config.label_tokens :], horizon], dim=1)
+        done = 0 if cache is None else cache.get_seq_length()
+        if done >= horizon.shape[1]:
+            raise ValueError("The cache already holds the whole horizon.")
+        return horizon[:, done:]
+
+    def create_network_inputs(
+        self,
+        past_values: Tensor,
+        past_time_features: Tensor | None = None,
+        static_categorical_features: Tensor | None = None,
+        static_real_features: Tensor | None = None,
+        past_observed_mask: Tensor | None = None,
+        future_values: Tensor | None = None,
+        future_time_features: Tensor | None = None,
+        **more_inputs: Tensor | None,
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The tokens of the context and of any future, then `loc`, `scale` and the static features."""
+        with_future = self.config.generative or future_values is not None
+        inputs = self.check_inputs(
+            with_future,
+            past_values=past_values,
+            past_time_features=past_time_features,
+            static_categorical_features=static_categorical_features,
+            static_real_features=static_real_features,
+            past_observed_mask=past_observed_mask,
+            future_values=future_values,
+            future_time_features=future_time_features,
+            **more_inputs,
+        )
+        steps = self.steps(inputs)
+        tokens = context_tokens(steps, self.config)
+        if with_future:
+            tokens = torch.cat([tokens, horizon_tokens(steps, self.config)], dim=1)
+        return (
+            tokens,
+            without_single_target(steps.scaling.loc),
+            without_single_target(steps.scaling.scale),
+            steps.static,
+        )
+
+    def get_lagged_subsequences(self, sequence: Tensor, subsequences_length: int, shift: int = 0) -> Tensor:
+        """The lags of the last steps of `sequence`: (batch, subsequences_length[, targets], lags)."""
+        lags, stop = [lag - shift for lag in self.config.lags_sequence], sequence.shape[1]
+        if max(lags) + subsequences_length > stop:
+            raise ValueError(f"{subsequences_length} steps with a lag of {max(lags)} do not fit in {stop} steps.")
+        found = lagged(sequence, lags, stop - subsequences_length, stop)
+        return found.view(*found.shape[:2], *sequence.shape[2:], len(lags))
+
+    @property
+    def _past_length(self) -> int:
+        return self.config.past_length

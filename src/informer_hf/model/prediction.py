@@ -1,0 +1,288 @@
+"""InformerForPrediction: the model with an output head, its loss, and its forecasts."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, distributions, nn
+from transformers.cache_utils import EncoderDecoderCache
+from transformers.time_series_utils import AffineTransformed
+
+from .configuration import InformerConfig
+from .forecast import Forecast, within_support
+from .heads import HEADS, NO_ANCHOR, Anchor, Params, without_single_target
+from .inputs import Inputs
+from .modeling import InformerModel
+from .outputs import InformerPredictionOutput, QuantileOutput, SampleOutput
+from .paths import StepCoupling
+from .pretrained import InformerPreTrainedModel
+from .readout import StepReadout
+from .sampling import sample_step_by_step
+from .tokens import Steps, context_tokens
+
+# Forecasts are made in chunks of about this many hidden numbers. A CPU is fastest when they stay in its cache.
+CHUNK_CELLS = {"cpu": 2**22}
+ACCELERATOR_CHUNK_CELLS = 2**28
+
+
+class Calibration(nn.Module):
+    """What fitting learns about a one-pass forecast, besides the weights."""
+
+    spread: Tensor  # (horizon, 1): the draft's error at each step, in scaled units
+    kept_share: Tensor  # of the network's output
+    widening: Tensor
+
+    def __init__(self, horizon: int) -> None:
+        super().__init__()
+        self.register_buffer("spread", torch.ones(horizon, 1))
+        self.register_buffer("kept_share", torch.ones(()))
+        self.register_buffer("widening", torch.ones(()))
+        self.coupling = StepCoupling(horizon)
+
+
+class UnscaledParams(tuple):
+    """Marks parameters from `output_params`, whose negative binomial logits still lack the scale."""
+
+
+class InformerForPrediction(InformerPreTrainedModel):
+    """Informer with a distribution, quantile or point head. docs/model.md describes the arguments."""
+
+    def __init__(self, config: InformerConfig) -> None:
+        super().__init__(config)
+        config = self.config
+        self.model = InformerModel(config)
+        self.readout = StepReadout(config) if config.has_readout else None
+        self.parameter_projection = HEADS[config.distribution_output](config)
+        self.calibration = Calibration(config.prediction_length) if config.generative else None
+        self.target_shape = () if config.input_size == 1 else (config.input_size,)
+        for layer in self.parameter_projection.proj:
+            layer.starts_at_zero = config.draft_length > 0  # type: ignore[assignment]
+        self.post_init()
+
+    def forward(
+        self,
+        past_values: Tensor,
+        past_time_features: Tensor | None = None,
+        past_observed_mask: Tensor | None = None,
+        static_categorical_features: Tensor | None = None,
+        static_real_features: Tensor | None = None,
+        future_values: Tensor | None = None,
+        future_time_features: Tensor | None = None,
+        future_observed_mask: Tensor | None = None,
+        decoder_attention_mask: Tensor | None = None,
+        encoder_outputs: Any = None,
+        cache: EncoderDecoderCache | None = None,
+        use_cache: bool | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        return_dict: bool | None = None,
+        past_key_values: EncoderDecoderCache | None = None,
+        dynamic_categorical_features: Tensor | None = None,
+        past_real_features: Tensor | None = None,
+        past_categorical_features: Tensor | None = None,
+        nonnegative: Tensor | None = None,
+        whole_numbers: Tensor | None = None,
+        loss_scale: Tensor | None = None,
+        context_length: int | None = None,
+        labels: Tensor | None = None,
+    ) -> Any:
+        """`labels` is another name for `future_values`, which Trainer looks for."""
+        future_values = labels if future_values is None else future_values
+        with_future = self.config.generative or future_values is not None
+        inputs = self.model.check_inputs(
+            with_future,
+            past_values=past_values,
+            past_time_features=past_time_features,
+            past_observed_mask=past_observed_mask,
+            static_categorical_features=static_categorical_features,
+            static_real_features=static_real_features,
+            future_values=future_values,
+            future_time_features=future_time_features,
+            future_observed_mask=future_observed_mask,
+            dynamic_categorical_features=dynamic_categorical_features,
+            past_real_features=past_real_features,
+            past_categorical_features=past_categorical_features,
+            nonnegative=nonnegative,
+            whole_numbers=whole_numbers,
+        )
+        steps = self.model.steps(inputs)
+        states = dict(
+            self.model.run(
+                steps,
+                encoder_outputs,
+                context_length,
+                output_attentions,
+                output_hidden_states,
+                attention_mask=decoder_attention_mask,
+                cache=None if with_future else past_key_values if cache is None else cache,
+                use_cache=False if with_future else use_cache,
+            )
+        )
+        decoded, loss, params = states.pop("last_hidden_state"), None, None
+        if with_future:
+            forecast = self.forecast_from(self._raw(decoded, steps), steps, inputs)
+            params = tuple(without_single_target(part) for part in forecast.params)
+            loss = self._loss(forecast, loss_scale)
+        return self.as_asked(InformerPredictionOutput(loss=loss, params=params, **states), return_dict)
+
+    @torch.no_grad()
+    def generate(
+        self,
+        past_values: Tensor,
+        past_time_features: Tensor | None = None,
+        future_time_features: Tensor | None = None,
+        past_observed_mask: Tensor | None = None,
+        static_categorical_features: Tensor | None = None,
+        static_real_features: Tensor | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        num_parallel_samples: int | None = None,
+        generator: torch.Generator | None = None,
+        **more_inputs: Tensor | None,
+    ) -> SampleOutput:
+        """Sample paths over the horizon. Labels in a batch are ignored."""
+        samples = self.config.num_parallel_samples if num_parallel_samples is None else num_parallel_samples
+        if samples < 1:
+            raise ValueError(f"`num_parallel_samples` must be 1 or more, but it is {samples}.")
+        inputs = self.unlabelled_inputs(
+            past_values=past_values,
+            past_time_features=past_time_features,
+            future_time_features=future_time_features,
+            past_observed_mask=past_observed_mask,
+            static_categorical_features=static_categorical_features,
+            static_real_features=static_real_features,
+            **more_inputs,
+        )
+        config = self.config
+        paths = inputs.past_values.new_empty(len(inputs), samples, config.prediction_length, config.input_size)
+        with evaluating(self):
+            for rows in self._chunks(inputs, samples):
+                paths[rows] = self._sample(inputs[rows], samples, generator).transpose(0, 1)
+        return SampleOutput(sequences=without_single_target(paths))
+
+    @torch.no_grad()
+    def predict_quantiles(
+        self, quantile_levels: Sequence[float] = (0.1, 0.5, 0.9), generator: torch.Generator | None = None, **batch: Any
+    ) -> QuantileOutput:
+        """The mean and quantiles: exact for one-pass quantile, Normal and point heads, else from samples."""
+        inputs, levels = self.unlabelled_inputs(**batch), list(quantile_levels)
+        exact = self.config.generative and self.parameter_projection.has_quantile_function
+        samples, means, quantiles = self.config.num_parallel_samples, [], []
+        with evaluating(self):
+            for rows in self._chunks(inputs, 1 if exact else samples):
+                if exact:
+                    forecast = self.forecast(inputs[rows])
+                    means.append(forecast.mean())
+                    quantiles.append(forecast.quantiles(levels))
+                else:
+                    paths = self._sample(inputs[rows], samples, generator)
+                    means.append(paths.mean(dim=0))
+                    quantiles.append(paths.sort(dim=0).values[[int(level * samples) for level in levels]])
+        found = torch.cat(means), torch.cat(quantiles, dim=1).transpose(0, 1)
+        return QuantileOutput(*map(without_single_target, found))
+
+    def unlabelled_inputs(self, **batch: Any) -> Inputs:
+        for name in ("future_values", "future_observed_mask", "labels", "loss_scale"):
+            batch.pop(name, None)
+        return self.model.check_inputs(True, **batch)
+
+    def forecast(self, inputs: Inputs) -> Forecast:
+        steps = self.model.steps(inputs)
+        return self.forecast_from(self.network_output(steps), steps, inputs)
+
+    def network_output(self, steps: Steps) -> Params:
+        return self._raw(self.model.run(steps, use_cache=False).last_hidden_state, steps)
+
+    def forecast_from(self, raw: Params, steps: Steps, inputs: Inputs) -> Forecast:
+        anchor, fitted = NO_ANCHOR, self.calibration
+        if fitted is not None:
+            anchor = Anchor(0.0 if steps.draft is None else steps.draft, fitted.spread, fitted.widening)
+            raw = tuple(part * fitted.kept_share for part in raw)
+        head = self.parameter_projection
+        return Forecast(head, head.params(raw, anchor, steps.scaling), steps.scaling, inputs)
+
+    def output_params(self, dec_output: Tensor) -> Params:
+        return UnscaledParams(self.parameter_projection(dec_output))
+
+    def output_distribution(
+        self, params: Params, loc: Tensor | None = None, scale: Tensor | None = None, trailing_n: int | None = None
+    ) -> distributions.Distribution:
+        """The distribution in the data's units, from `forward`'s or `output_params`' parameters."""
+        counts = self.config.distribution_output == "negative_binomial"
+        if counts and scale is not None and isinstance(params, UnscaledParams):
+            params = (params[0], params[1] + scale.log())
+        if trailing_n is not None:
+            params = tuple(part[:, -trailing_n:] for part in params)
+        distribution = self.parameter_projection.distribution(params)
+        if self.target_shape:
+            distribution = distributions.Independent(distribution, 1)
+        if counts or (loc is None and scale is None):
+            return distribution
+        return AffineTransformed(distribution, loc=loc, scale=scale, event_dim=len(self.target_shape))
+
+    def _raw(self, decoded: Any, steps: Steps) -> Params:
+        decoded = decoded[:, self.config.label_tokens :]
+        return self.parameter_projection.raw(decoded if self.readout is None else self.readout(decoded, steps))
+
+    def _loss(self, forecast: Forecast, loss_scale: Tensor | None) -> Tensor | None:
+        """The mean over observed steps of the sum over targets."""
+        target, weights, scaling = forecast.inputs.future_values, forecast.inputs.future_weights, forecast.scaling
+        if target is None or weights is None:
+            return None
+        unit = scaling.unit if loss_scale is None else loss_scale.view_as(scaling.scale)
+        with torch.autocast(target.device.type, enabled=False):
+            cells = forecast.head.loss(forecast.params, target, scaling, forecast.inputs.nonnegative, unit)
+            if self.training and self.calibration is not None:
+                with torch.no_grad():
+                    self.calibration.coupling.track(forecast.head.errors(forecast.params, target, scaling) * weights)
+        total = torch.where(weights != 0, cells * weights, 0).sum()
+        return (total / (weights.sum() / self.config.input_size).clamp(min=1)).to(forecast.params[0].dtype)
+
+    def _sample(self, inputs: Inputs, samples: int, generator: torch.Generator | None) -> Tensor:
+        """(samples, series, horizon, targets)"""
+        if self.calibration is not None:
+            forecast = self.forecast(inputs)
+            like = forecast.params[0]
+            noise = torch.randn(samples, *like.shape, generator=generator, device=like.device, dtype=like.dtype)
+            with torch.autocast(like.device.type, enabled=False):
+                return forecast.values(self.calibration.coupling(noise), generator)
+        steps = self.model.steps(inputs)
+        memory = self.model.encoder(inputs_embeds=context_tokens(steps, self.config)).last_hidden_state
+        at_once = max(1, self._chunk_cells() // (len(inputs) * self._path_cells()))
+        with torch.autocast(memory.device.type, enabled=False):
+            decoder, head = self.model.decoder, self.parameter_projection
+            counts = (min(at_once, samples - done) for done in range(0, samples, at_once))
+            parts = [sample_step_by_step(decoder, head, steps, memory, count, generator) for count in counts]
+        return within_support(torch.cat(parts), inputs)
+
+    def _chunks(self, inputs: Inputs, samples: int) -> list[slice]:
+        config = self.config
+        tokens = config.context_tokens + config.horizon_tokens
+        window = tokens * (config.d_model + config.feature_size) + config.past_length
+        most = max(1, self._chunk_cells() // max(window, samples * self._path_cells()))
+        count = -(-len(inputs) // most)
+        size = -(-len(inputs) // max(1, count))  # equal chunks, so that none is too small to be efficient
+        return [slice(index * size, (index + 1) * size) for index in range(count)]
+
+    def _path_cells(self) -> int:
+        config = self.config
+        if config.generative:
+            return config.prediction_length * config.input_size * 8
+        return config.prediction_length * config.d_model * config.decoder_layers // 2
+
+    def _chunk_cells(self) -> int:
+        return CHUNK_CELLS.get(self.device.type, ACCELERATOR_CHUNK_CELLS)
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Eval mode, after which each module returns to the mode that it was in."""
+    training = [module for module in model.modules() if module.training]
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True

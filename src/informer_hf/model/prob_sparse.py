@@ -1,0 +1,137 @@
+"""ProbSparse attention: exact attention for the most peaked queries, the mean of the values for the rest.
+
+Only about `factor * ln L` steps are ever projected. The projections of the other steps are moved across the matrix
+products instead, as in q . (W x) = (W' q) . x, so an idle step costs little and needs no gradient of its own.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from .attention import AttentionMap, MultiHeadAttention, attention_weights, causal_mask
+from .dropout import dropout
+
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+
+
+def active_count(steps: int, factor: int) -> int:
+    return min(steps, factor * math.ceil(math.log1p(steps)))
+
+
+def sampled_positions(steps: int, count: int, random: bool, device: torch.device) -> Tensor:
+    """Golden-ratio spacing covers the input evenly and, unlike a fixed stride, cannot alias with a season."""
+    fractions = torch.arange(count, device=device) * GOLDEN_RATIO
+    if random:
+        fractions = fractions + torch.rand((), device=device)
+    return (fractions % 1 * steps).long().clamp(max=steps - 1)
+
+
+class ProbSparseAttention(MultiHeadAttention):
+    """Self-attention in O(L log L) time and memory, over (batch, steps, embed_dim).
+
+    Returns the output and, with `output_attentions`, the active queries' weights and positions. With `is_causal`,
+    a step's output mixes only earlier steps, but every step has a say in which queries are active.
+    """
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        is_causal: bool = False,
+        sampling_factor: int = 5,
+        bias: bool = True,
+        sparsity_measure: str = "max",
+        exact_scoring_length: int = 128,
+    ) -> None:
+        super().__init__(embed_dim, num_heads, dropout, is_causal, bias)
+        if sampling_factor < 1 or sparsity_measure not in ("max", "logsumexp"):
+            raise ValueError("`sampling_factor` must be 1 or more, and `sparsity_measure` 'max' or 'logsumexp'.")
+        self.sampling_factor, self.sparsity_measure = sampling_factor, sparsity_measure
+        self.exact_scoring_length = exact_scoring_length
+
+    def forward(  # type: ignore[override]
+        self, hidden_states: Tensor, attention_mask: Tensor | None = None, output_attentions: bool = False
+    ) -> tuple[Tensor, AttentionMap | None]:
+        steps = hidden_states.shape[1]
+        count = active_count(steps, self.sampling_factor)
+        if count == steps and not output_attentions:
+            return super().forward(hidden_states, attention_mask)
+        present = None if attention_mask is None else attention_mask.bool()
+        means = self._means(hidden_states, present)
+        active = self.sparsity(hidden_states, present).topk(count, sorted=False).indices  # (batch, heads, u)
+        attended, weights = self._attend_from(active, hidden_states, present, output_attentions)
+
+        idle = self.v_proj(means)
+        idle_there = self.split_heads(idle)
+        if self.is_causal:
+            idle_there = idle_there.gather(2, active[..., None].expand_as(attended))
+        change = torch.einsum("bhue,hed->bhud", attended - idle_there, self.by_head(self.out_proj.weight.T))
+        output = self.out_proj(idle).expand_as(hidden_states).flatten(0, 1)
+        output = output.index_add(0, _flat_rows(active, steps), change.flatten(0, 2)).view(hidden_states.shape)
+        return output, None if weights is None else AttentionMap(weights, active)
+
+    @torch.no_grad()
+    def sparsity(self, hidden_states: Tensor, present: Tensor | None = None) -> Tensor:
+        """How far each query's attention is from uniform, (batch, heads, steps), judged on one shared set of keys."""
+        steps, keys = hidden_states.shape[1], hidden_states
+        if present is not None:
+            keys = torch.where(present[..., None], keys, _mean_step(hidden_states, present))
+        centre = keys.mean(dim=1, keepdim=True)  # centred keys take the mean score off
+        if steps > self.exact_scoring_length:
+            count = active_count(steps, self.sampling_factor)
+            keys = keys[:, sampled_positions(steps, count, self.training, keys.device)]
+        keys = self.split_heads(nn.functional.linear(keys - centre, self.k_proj.weight))
+        scores = keys @ self.split_heads(self.q_proj(hidden_states)).mT  # (batch, heads, keys, steps)
+        peak = scores.amax(dim=2) if self.sparsity_measure == "max" else (scores * self._scale).logsumexp(dim=2)
+        return peak if present is None else peak.masked_fill(~present[:, None], -math.inf)
+
+    @property
+    def _scale(self) -> float:
+        return (self.q_proj.out_features // self.num_heads) ** -0.5
+
+    def _means(self, hidden_states: Tensor, present: Tensor | None) -> Tensor:
+        """What an idle query sees: the mean step, or with `is_causal` the running mean."""
+        if not self.is_causal:
+            return _mean_step(hidden_states, present)
+        counted = torch.ones_like(hidden_states[..., :1]) if present is None else present[..., None]
+        return (hidden_states * counted).cumsum(dim=1) / counted.cumsum(dim=1).clamp(min=1)
+
+    def _attend_from(
+        self, active: Tensor, hidden_states: Tensor, present: Tensor | None, keep_weights: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """Exact attention of the active queries, (batch, heads, u, head width)."""
+        steps, width = hidden_states.shape[1:]
+        chosen = hidden_states.flatten(0, 1).index_select(0, _flat_rows(active, steps)).view(*active.shape, width)
+        query = torch.einsum("bhud,hed->bhue", chosen, self.by_head(self.q_proj.weight))
+        if self.q_proj.bias is not None:
+            query = query + self.by_head(self.q_proj.bias)[:, None]
+        allowed = None if present is None else present[:, None]
+        if self.is_causal:
+            earlier = causal_mask(active.flatten(1), steps)
+            allowed = earlier if allowed is None else earlier & allowed
+        # Every head reads the same unprojected steps, so the heads join the query axis.
+        probe = torch.einsum("bhue,hed->bhud", query * self._scale, self.by_head(self.k_proj.weight)).flatten(1, 2)
+        weights = attention_weights(probe, hidden_states, allowed)
+        kept = dropout(weights, self.dropout, self.training)
+        pooled = (kept @ hidden_states).view(*active.shape, width)
+        attended = torch.einsum("bhud,hed->bhue", pooled, self.by_head(self.v_proj.weight))
+        if self.v_proj.bias is not None:
+            mass = kept.sum(dim=-1).view(*active.shape, 1) if self.training else 1
+            # A key's bias cannot change a softmax, but DistributedDataParallel waits for its gradient.
+            attended = attended + mass * self.by_head(self.v_proj.bias)[:, None] + 0 * self.k_proj.bias.sum()
+        return attended, weights.view(*active.shape, steps) if keep_weights else None
+
+
+def _mean_step(hidden_states: Tensor, present: Tensor | None) -> Tensor:
+    if present is None:
+        return hidden_states.mean(dim=1, keepdim=True)
+    return (hidden_states * present[..., None]).sum(dim=1, keepdim=True) / present.sum(dim=1).clamp(min=1)[
+        :, None, None
+    ]
+
+
+def _flat_rows(active: Tensor, steps: int) -> Tensor:
+    """Positions (batch, heads, u) as rows of the (batch * steps, width) view."""
+    return (active + steps * torch.arange(active.shape[0], device=active.device)[:, None, None]).flatten()

@@ -1,0 +1,76 @@
+"""Each window is put on its own scale before the network sees it."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .configuration import InformerConfig
+
+# A constant context has no spread to scale by, so it gets this share of its level.
+CONSTANT_SPREAD = 0.01
+
+
+@dataclass
+class Scaling:
+    """`loc` and `scale` are (batch, 1, targets), and apply after the power transform."""
+
+    loc: Tensor
+    scale: Tensor
+    power: float = 1.0
+
+    @classmethod
+    def of(cls, past_values: Tensor, observed: Tensor, config: InformerConfig) -> "Scaling":
+        """`past_values` holds 0 wherever it is not observed."""
+        context = signed_power(past_values[:, -config.context_length :], config.value_power)
+        observed = observed[:, -config.context_length :]
+        if config.scaling == "std":
+            return cls(*_mean_and_deviation(context, observed, config), config.value_power)
+        zero = torch.zeros_like(context[:, :1])
+        scale = _mean_size(context, observed, config) if config.scaling in ("mean", True) else zero + 1
+        return cls(zero, scale, config.value_power)
+
+    def apply(self, values: Tensor) -> Tensor:
+        return (signed_power(values, self.power) - self.loc) / self.scale
+
+    def undo(self, scaled: Tensor) -> Tensor:
+        """`scaled` is (..., batch, steps, targets)."""
+        return signed_power(torch.addcmul(self.loc, scaled, self.scale), 1 / self.power)
+
+    @property
+    def unit(self) -> Tensor:
+        """The size of one scaled unit in the data's own units."""
+        if self.power == 1:
+            return self.scale
+        return (self.loc.abs() + self.scale) ** (1 / self.power) - self.loc.abs() ** (1 / self.power)
+
+    @property
+    def features(self) -> Tensor:
+        return torch.cat([self.loc.abs().log1p(), self.scale.log()], dim=-1)[:, 0]
+
+
+def signed_power(values: Tensor, power: float) -> Tensor:
+    return values if power == 1 else values.sign() * values.abs() ** power
+
+
+def _observed_mean(values: Tensor, observed: Tensor) -> Tensor:
+    return values.sum(1, keepdim=True) / observed.sum(1, keepdim=True).clamp(min=1)
+
+
+def _mean_size(context: Tensor, observed: Tensor, config: InformerConfig) -> Tensor:
+    size, default = _observed_mean(context.abs(), observed), config.default_scale or 1.0
+    if config.minimum_scale is None:
+        return torch.where(size > 0, size, default)
+    return torch.where(observed.any(1, keepdim=True), size, default).clamp(min=config.minimum_scale)
+
+
+def _mean_and_deviation(context: Tensor, observed: Tensor, config: InformerConfig) -> tuple[Tensor, Tensor]:
+    mean = _observed_mean(context, observed)
+    deviations = (context - mean) * observed
+    variance = _observed_mean(deviations.square(), observed)
+    if config.minimum_scale is not None:
+        return mean, (variance + config.minimum_scale).sqrt()
+    # Rounding in the mean gives a constant context equal deviations, whose mean is then as large as they are.
+    varies = variance > 1.01 * _observed_mean(deviations, observed).square()
+    flat_scale = torch.where(mean == 0, config.default_scale or 1.0, CONSTANT_SPREAD * mean.abs())
+    return mean, torch.where(varies, variance.sqrt(), flat_scale)
