@@ -1,0 +1,94 @@
+"""Find columns by name and turn them into numbers."""
+
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+# Spellings of "no value", in lower case. They apply to numbers only: `NA` is also a country and a sales region.
+MISSING_WORDS = frozenset(
+    {"", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "none", "nil", "missing", "<na>", "\\n", "nd"}
+    | {"n.d.", "n/d", "k.a.", "[x]", "[z]", "[c]", "#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!", "#ref!"}
+    | {"#null!", ".", "..", "...", "\u2026", ":", "?", "-", "--", "---", "\u2013", "\u2014", "*", "**", "***", "****"}
+)
+BOOLEAN_WORDS = {"true": True, "false": False, "yes": True, "no": False, "wahr": True, "falsch": False}
+
+
+def plain_name(name: Hashable) -> str:
+    """A column name without its case and spacing."""
+    return re.sub(r"[\s_]+", "", str(name)).casefold()
+
+
+def list_names(names: Sequence[Hashable] | pd.Index, limit: int = 20) -> str:
+    shown = ", ".join(repr(str(name)) for name in names[:limit])
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
+
+
+def row_name(column: pd.Series, position: int) -> str:
+    """Where a user finds this value: the row of the file if that is known, else the frame's index label."""
+    label, first_row = column.index[position], column.attrs.get("first_row")
+    if first_row is not None and pd.api.types.is_integer(label):
+        return f"row {label + first_row} of the file"
+    return f"row {label}"
+
+
+def match_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """The frame's own labels for `names`: an exact match first, else one that ignores case and spacing."""
+    matched = []
+    for name in names:
+        if name in frame.columns and frame.columns.is_unique:
+            matched.append(name)
+            continue
+        found = [label for label in frame.columns if label == name]
+        found = found or [label for label in frame.columns if plain_name(label) == plain_name(name)]
+        if not found:
+            raise ValueError(f"There is no column {name!r}. The columns are {list_names(frame.columns)}.")
+        if len(found) > 1:
+            raise ValueError(f"{name!r} matches several columns: {list_names(found)}. Give them distinct names.")
+        matched.append(found[0])
+    return matched
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """The column as float64 with NaN for missing values. Stray text and infinities are errors."""
+    if column.dtype.kind in "mMc":
+        raise ValueError(f"Column {column.name!r} holds {column.dtype} values, not numbers. Choose another column.")
+    if pd.api.types.is_numeric_dtype(column):
+        numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
+        wrong = np.isinf(numbers)
+    else:
+        codes, distinct = pd.factorize(column)
+        parsed, stray = _parse(pd.Series(distinct.astype(str)))
+        # Missing cells have code -1, which picks the appended entry.
+        numbers = np.append(parsed, np.nan)[codes]
+        wrong = np.append(stray, False)[codes] | np.isinf(numbers)
+    if wrong.any():
+        position, others = int(wrong.argmax()), int(wrong.sum()) - 1
+        value = str(column.iloc[position])
+        raise ValueError(
+            f"Column {column.name!r} has {value!r} in {row_name(column, position)}, which is not a finite number"
+            f"{f' (and {others} more)' if others else ''}. Correct it, or read the file with "
+            f"missing_values=[{value!r}] (--missing) if it means that there is no value."
+        )
+    return numbers
+
+
+def is_mostly_numbers(column: pd.Series) -> bool:
+    """True for numbers and booleans, and for text that is numbers apart from a few stray words."""
+    if pd.api.types.is_numeric_dtype(column):
+        return True
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "mM":
+        return False
+    present = column.dropna()
+    sample = present.iloc[:: max(1, len(present) // 1000)].astype(str)
+    parsed, stray = _parse(sample)
+    return bool((~np.isnan(parsed)).sum() > stray.sum() and not sample.str.match(r"0\d").any())
+
+
+def _parse(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers in `text`, and which entries are neither a number nor a word for a missing one."""
+    words = text.str.strip().str.lower()
+    numbers = pd.to_numeric(words, errors="coerce").astype(np.float64)
+    numbers = numbers.fillna(words.map(BOOLEAN_WORDS).astype(np.float64))
+    return numbers.to_numpy(), (numbers.isna() & ~words.isin(MISSING_WORDS)).to_numpy()
