@@ -1,6 +1,7 @@
 """Give columns of text their types: numbers, booleans, ISO timestamps or labels."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -27,8 +28,8 @@ _NUMBER = {
     ",": r"^-?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:[eE][-+]?\d+)?$",
 }
 _ANY_NUMBER = re.compile(rf"[-+\u2212(']?{_UNIT}?\s?-?[.,]?\d(?:[\d.,]|{_SPACE}\d)*(?:[eE][-+]?\d+)?\s?{_UNIT}?[-)]?")
-_COULD_BE_GROUPED = r"^-?(?:\d+|[1-9]\d{0,2}\.\d{3})$"
-_ISO = r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?$"
+_COULD_BE_GROUPED = r"(?i)^[-+]?(?:\d+|[1-9]\d{0,2}\.\d{3}|nan|inf)$"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+(?P<utc>Z|\+00:00)?)?")
 _ID_NAME = re.compile(r"(?i:(^|[\s_.])(id|sku|code|zip))$|[a-z]I[dD]$")
 _MISSING = pa.array(sorted(MISSING_WORDS))
 _HEAD = 64
@@ -97,7 +98,7 @@ class _Numerals:
         self.codes = encoded.indices.fill_null(len(self.values)).to_numpy()
         self.words = pc.utf8_lower(self.values)
         self.blank = _mask(pc.is_in(self.words, _MISSING))
-        self.bare = self.values
+        self.bare = pc.utf8_normalize(self.values, "NFKC")  # full-width digits, no-break spaces
         for pattern, replacement in _UNDRESS:
             self.bare = pc.replace_substring_regex(self.bare, pattern, replacement)
         self.fits = {mark: _mask(pc.match_substring_regex(self.bare, number)) for mark, number in _NUMBER.items()}
@@ -138,16 +139,19 @@ def _plain_numbers(text: pa.ChunkedArray, decimal: str | None) -> np.ndarray | N
     return floats.to_numpy()
 
 
-def _iso_times(text: pa.ChunkedArray) -> np.ndarray | None:
-    if not pc.all(pc.match_substring_regex(text[:_HEAD], _ISO)).as_py():
+def _iso_times(text: pa.ChunkedArray) -> pd.Series | None:
+    """The fast path for ISO timestamps that are naive or all in UTC."""
+    match = _ISO.fullmatch(text[0].as_py() or "")
+    if not match or (match["utc"] and not pc.all(pc.ends_with(text, match["utc"])).as_py()):
         return None
-    times = _cast(text, pa.timestamp("ns"))
-    return None if times is None else times.to_numpy()
+    times = _cast(text, pa.timestamp("ns", "UTC" if match["utc"] else None))
+    return None if times is None else times.to_pandas()
 
 
 def _labels(text: pa.ChunkedArray, blank_is_label: bool = False) -> pd.Categorical:
     encoded = text.combine_chunks().dictionary_encode()
-    values = pc.utf8_trim_whitespace(encoded.dictionary).to_pylist()
+    # The same name must be the same label, whether it is padded or its accents are separate characters.
+    values = [unicodedata.normalize("NFC", value).strip("\0").strip() for value in encoded.dictionary.to_pylist()]
     names = [unguard(value) if value.startswith(("'", "=")) else value for value in values]
     codes, distinct = pd.factorize(np.array([name if name or blank_is_label else None for name in names], object))
     return pd.Categorical.from_codes(np.append(codes, -1)[encoded.indices.fill_null(-1).to_numpy()], distinct)
@@ -176,10 +180,10 @@ def _cast(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
 
 
 def _all_match(text: pa.ChunkedArray, pattern: str) -> bool:
-    return all(
-        pc.all(pc.match_substring_regex(part, pattern), min_count=least).as_py()
-        for part, least in ((text[:_HEAD], 0), (text, 1))
-    )
+    # A few values nearly always say no, which matters in files with many rows or many columns.
+    if not all(re.match(pattern, value) for value in text[:16].to_pylist() if value):
+        return False
+    return bool(pc.all(pc.match_substring_regex(text, pattern)).as_py())
 
 
 def _mask(flags: pa.Array) -> np.ndarray:

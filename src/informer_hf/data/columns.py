@@ -1,6 +1,7 @@
 """Find columns by name and turn them into numbers."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ BOOLEAN_WORDS = {"true": True, "false": False, "yes": True, "no": False, "wahr":
 
 def plain_name(name: Hashable) -> str:
     """A column name without its case and spacing."""
-    return re.sub(r"[\s_]+", "", str(name)).casefold()
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
 
 def list_names(names: Sequence[Hashable] | pd.Index, limit: int = 20) -> str:

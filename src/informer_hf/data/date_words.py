@@ -31,7 +31,7 @@ STAMP = (
     r"\s*(?P<zone>[a-z]{0,4}\s*(?:[+-]\d{1,2}(?::?\d\d)?)?))?(?:\s+-\s+\d.*)?$"
 )
 
-# A date's shape has one letter a field: Y four digits, n one or two, b a month's name, D eight digits, W a week.
+# A date's shape has one letter a field: Y a full year, n one or two, b a month's name, D eight digits, W a week.
 FORMATS = {
     "Ynn": ("%Y %m %d",),
     "nnY": ("%d %m %Y", "%m %d %Y"),
@@ -60,11 +60,18 @@ def date_fields(text: str) -> tuple[str, str]:
     units = [word for word in words if word in _MONTHS_PER_UNIT or word in ("w", "wk", "week", "kw", "cw")]
     if len(units) == 1:
         return _period_fields(units[0], [word for word in words if word != units[0]])
-    shape = "".join(
-        {1: "n", 2: "n", 4: "Y", 8: "D"}.get(len(word), "?") if word.isdigit() else "b" if word in MONTHS else "?"
-        for word in words
-    )
+    shape = "".join(map(_field_letter, words))
+    if shape == "bn" and len(words[1]) == 1:  # 'Set 1' and 'Gen 2' are labels
+        return "?", ""
     return shape, " ".join(str(MONTHS.get(word, word)) for word in words)
+
+
+def _field_letter(word: str) -> str:
+    if not word.isdecimal():
+        return "b" if word in MONTHS else "?"
+    if len(word) in (4, 8) and "1600" <= word[:4] < "2300":
+        return "Y" if len(word) == 4 else "D"
+    return "n" if len(word) <= 2 else "?"
 
 
 def _period_fields(unit: str, numbers: list[str]) -> tuple[str, str]:
@@ -86,7 +93,7 @@ def looks_like_date(text: str) -> bool:
         return False
     match = re.match(STAMP, text)
     date = match["date"] if match else text
-    if re.search(r"[;|\t]|^\d[^a-z]*,", date, re.IGNORECASE):  # several cells, split at the wrong separator
+    if re.search(r"[:;|\t]|^\d[^a-z]*,", date, re.IGNORECASE):  # a clock, or several cells not yet split
         return False
     shape = date_fields(date)[0]
     return shape in FORMATS and (len(shape) > 1 or bool(match and match["clock"]))

@@ -52,7 +52,7 @@ def find_header(rows: list[list[str]]) -> Header:
         first = next(at for at, row in enumerate(rows) if any(cell.strip() for cell in row))
         return Header(_names(rows[first]), first, first + 1, None)
     typical = valued[len(valued) // 3 :]
-    dates = np.flatnonzero(date[typical].mean(axis=0) > 0.5)
+    dates = np.flatnonzero((date[typical].mean(axis=0) > 0.5) | (date[valued].mean(axis=0) > 0.5))
     numbers = np.flatnonzero(number[typical].sum(axis=0) > text[typical].sum(axis=0))
     key = int(dates[0]) if len(dates) else int(numbers[0]) if len(numbers) else None
     filled = (kinds != "").sum(axis=1)
@@ -99,7 +99,7 @@ def data_rows(table: pa.Table, header: Header) -> tuple[np.ndarray, list[str]]:
     columns = [column.to_pylist() for column in table.filter(suspect).columns]
     for at, row in zip(np.flatnonzero(suspect), zip(*columns, strict=True), strict=True):
         cells = [cell.strip() for cell in row if cell.strip()]
-        kind = _non_data(cells, header, at > last_data) if cells else "empty"
+        kind = _non_data(cells, header, bool(at > last_data)) if cells else "empty"
         keep[at] = kind is None
         if kind and cells:
             skipped.setdefault(kind, []).append(cells[0])

@@ -162,6 +162,8 @@ def _finest(frame: pd.DataFrame, dates: list[str]) -> str:
         finest = [label for label in finest if is_time_name(label)]
     if len(finest) == 1 and len(frame[dates].drop_duplicates()) == counts[finest[0]]:
         return finest[0]
+    if len(named := [label for label in dates if is_time_name(label)]) == 1:
+        return named[0]  # 'date' beside 'launch_date'
     raise ValueError(f"Several columns hold dates: {list_names(dates)}. {_ADVICE}")
 
 

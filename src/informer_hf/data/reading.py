@@ -48,7 +48,7 @@ def read_table(
     path = Path(path).expanduser()
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal (--decimal) must be '.' or ',', not {decimal!r}.")
-    if not path.exists() or path.is_dir() != (path.is_dir() and path.suffix == ".parquet"):
+    if not path.exists():
         raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
     names, ids = _as_list(timestamp_column), _as_list(id_column)
     missing = [str(value).strip() for value in _as_list(missing_values)]
@@ -144,11 +144,23 @@ def _name_or_drop(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 def _finish(frame: pd.DataFrame, time: str, ids: list[str], notes: list[str]) -> pd.DataFrame:
     """Leave one time column and a plain index."""
     kept = {plain_name(name) for name in (time, *ids, *frame.attrs.get("id_columns", ()))}
-    others = [label for label, dtype in frame.dtypes.items() if dtype.kind in "MO" and plain_name(label) not in kept]
-    if dates := [label for label in others if holds_dates(frame[label])]:
+    others = [label for label, dtype in frame.dtypes.items() if dtype.kind in "MO"]
+    if dates := [label for label in others if plain_name(label) not in kept and holds_dates(frame[label])]:
         notes.append(f"dropped the other dates in {list_names(dates, 3)}")
         frame = frame.drop(columns=dates)
+    for label in others:
+        if label not in dates and (twins := _near_twins(frame[label])):
+            notes.append(f"{list_names(twins, 2)} in {label!r} are different labels")
     if not np.array_equal(frame.index[[0, -1]], [0, len(frame) - 1]):
         frame.attrs.pop("first_row", None)
     frame.index = pd.RangeIndex(len(frame))
     return frame
+
+
+def _near_twins(column: pd.Series) -> list[str]:
+    """Two labels that differ only in case or a final full stop. Ids stay as typed, but this is often a slip."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return []
+    labels = column.cat.categories.astype(str)
+    plain = labels.str.casefold().str.rstrip(".")
+    return [] if plain.is_unique else list(labels[plain == plain[plain.duplicated()][0]][:2])

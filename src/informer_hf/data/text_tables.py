@@ -44,7 +44,7 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
 
 def read_delimited(path: Path, encoding: str | None, separator: str | None) -> TextTable:
     text, encoding = read_text(path, encoding)
-    if "\0" in text[:4096]:
+    if "\0" in text[:4096].lstrip().partition("\n")[0]:
         raise ValueError("It has NUL bytes. Check its suffix, or name its encoding with encoding (--encoding).")
     declared = re.match(r'"?sep=(.)"?\s*$', text[:16].partition("\n")[0])
     separator = {"\\t": "\t", **{name: mark for mark, name in _SEPARATORS.items()}}.get(separator or "", separator)
@@ -56,7 +56,8 @@ def read_delimited(path: Path, encoding: str | None, separator: str | None) -> T
         text = re.sub(r'(?m)("[^"\n]*")|^ +| +(?=\r?$)|( ) +', r"\1\2", text)
     lines = _first_lines(text)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    sample, ends = [], [0]
+    sample: list[list[str]] = []
+    ends = [0]  # the line on which each row ends
     for row in reader:
         sample.append([] if declared and not sample else row)
         ends.append(reader.line_num)
@@ -64,10 +65,11 @@ def read_delimited(path: Path, encoding: str | None, separator: str | None) -> T
     start = len("".join(lines[: ends[header.body]]).encode())
     cells, too_long = _split(pa.py_buffer(text.encode())[start:], separator, header.names)
     notes = [f"{name}-separated {encoding} text"]
-    table = _trim(cells, header, ends[header.body] + 1, "." if separator == "," else None, notes)
-    if (wrong := np.intersect1d(table.rows, np.array(too_long) + ends[header.body] + 1)).size:
+    first_row = ends[header.body] + 1
+    table = _trim(cells, header, first_row, "." if separator == "," else None, notes)
+    if (wrong := table.rows[np.isin(table.rows, [first_row + at for at in too_long])]).size:
         raise ValueError(
-            f"Row {wrong[0]:.0f} has more cells than the header's {len(header.names)}. Put quotes around values with "
+            f"Row {wrong[0]} has more cells than the header's {len(header.names)}. Put quotes around values with "
             f"a {name} in them, or pass the right separator (--separator)."
         )
     return table
@@ -83,7 +85,7 @@ def read_sheet(path: Path, sheet: str | int | None) -> TextTable:
             raise ValueError(f"There is no sheet {sheet!r}. Choose sheet (--sheet) from {list_names(names)}.")
         best: tuple[int, str, list[list[str]]] = (-1, "", [])
         for name in chosen:
-            values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            values = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             rows = [[_cell_text(value) for value in row] for row in values]
             size = sum(_count_values([row]) > 1 for row in rows[:SAMPLE_ROWS])
             best = max(best, (size, name, rows), key=lambda entry: entry[0])
@@ -107,7 +109,7 @@ def _find_separator(lines: list[str]) -> str:
     """The separator that leaves the most dates and numbers whole. Counting marks is fooled by decimal commas."""
     lines = [line[:2000] for line in lines if line.strip()]
     lines = lines[len(lines) // 3 :][-60:]
-    scores = {}
+    scores: dict[str, int] = {}
     for mark in _SEPARATORS:
         rows = [row for row in csv.reader(lines, delimiter=mark, skipinitialspace=True) if len(row) > 1]
         if len(rows) * 2 > len(lines) and (mark != " " or not scores):

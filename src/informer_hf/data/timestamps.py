@@ -1,6 +1,5 @@
 """Turn one column of text, numbers or periods into timestamps, deciding its format from all of its values."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from informer_hf.data.columns import plain_name, row_name
-from informer_hf.data.date_words import CLOCK, FORMATS, STAMP, date_fields
+from informer_hf.data.date_order import read_dates
+from informer_hf.data.date_words import CLOCK, STAMP
 from informer_hf.data.zones import in_zone, offset_minutes
 
 _DIGIT_FORMATS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -32,7 +32,8 @@ def to_times(column: pd.Series, options: DateOptions) -> tuple[pd.Series, str]:
         column = column.dt.start_time
     refuse_rows(column, column.isna().to_numpy())
     if column.dtype.kind == "M":
-        return (column if column.dt.unit == "ns" else _in_nanoseconds(column)), "dates"
+        zone = f" in {column.dt.tz}" if column.dt.tz else ""
+        return (column if column.dt.unit == "ns" else _in_nanoseconds(column)), f"dates{zone}"
     codes, distinct = pd.factorize(column)
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.astype(distinct.categories.dtype)
@@ -131,84 +132,13 @@ def _from_text(text: pa.Array, name: str, dayfirst: bool | None) -> tuple[pd.Ind
     parts = pc.extract_regex(text, STAMP)
     date = pc.coalesce(pc.struct_field(parts, "date"), text).dictionary_encode()
     clock, zone = (pc.struct_field(parts, field).fill_null("") for field in ("clock", "zone"))
-    days, how = _read_dates(date.dictionary.to_pylist(), name, dayfirst)
+    days, how = read_dates(date.dictionary.to_pylist(), name, dayfirst)
     times = days.take(date.indices.to_numpy()) + clock_times(pc.if_else(pc.equal(clock, ""), "0", clock))
+    naive = pc.equal(zone, "").to_numpy(zero_copy_only=False)
+    if naive.mean() >= 0.5:
+        return times.where(naive), how if naive.all() else f"{how} without UTC offsets"
     zone = zone.dictionary_encode()
-    if zone.dictionary.to_pylist() == [""]:
-        return times, how
     offsets = np.array([offset_minutes(each) for each in zone.dictionary.to_pylist()])[zone.indices.to_numpy()]
     times = in_zone(times - pd.to_timedelta(offsets, unit="min"), offsets)
     changing = "changing " if len(set(offsets[~np.isnan(offsets)])) > 1 else ""
     return times, f"{how} with {changing}UTC offsets, kept in {times.tz}"
-
-
-def _read_dates(dates: list[str], name: str, dayfirst: bool | None) -> tuple[pd.DatetimeIndex, str]:
-    spans = [re.fullmatch(r"(\d{4})[-/](?:\d\d)?(\d\d)", date) for date in dates]
-    if len(dates) > 1 and all(span and (int(span[1]) + 1) % 100 == int(span[2]) for span in spans):
-        return pd.to_datetime([date[:4] for date in dates], format="%Y", errors="coerce"), "split years"
-    table = pd.DataFrame([(date, *date_fields(date)) for date in dates], columns=["text", "shape", "fields"])
-    days = pd.Series(pd.NaT, index=table.index, dtype="datetime64[ns]")
-    hows: list[str] = []
-    precision = 0
-    # The commonest shape goes first. Others count only if they are as precise: a bare year among days is a mistake.
-    for shape in table["shape"].value_counts().index:
-        if shape in FORMATS and precision in (0, FORMATS[shape][0].count("%")):
-            group = table[table["shape"] == shape]
-            pattern, days[group.index] = _choose_reading(group, FORMATS[shape], name, dayfirst)
-            precision = pattern.count("%")
-            hows.append(_in_words(pattern))
-    return pd.DatetimeIndex(days), " and ".join(dict.fromkeys(hows))
-
-
-def _choose_reading(
-    dates: pd.DataFrame, patterns: tuple[str, ...], name: str, dayfirst: bool | None
-) -> tuple[str, pd.Series]:
-    """The one order of day, month and year that fits all the dates."""
-    if len(patterns) > 1 and dayfirst is not None:
-        patterns = (patterns[0 if dayfirst else 1],)
-    readings = {pattern: _strptime(dates["fields"], pattern) for pattern in patterns}
-    most = max(days.count() for days in readings.values())
-    readings = {pattern: days for pattern, days in readings.items() if days.count() == most}
-    first = next(iter(readings))
-    # Any dd/mm/yy is also a valid yy/mm/dd, so that rare order stays in only where it brings the dates closer.
-    if first != "%y %m %d" and "%y %m %d" in readings and _span(readings["%y %m %d"]) >= _span(readings[first]):
-        del readings["%y %m %d"]
-    if most < len(dates) or all(days.equals(readings[first]) for days in readings.values()):
-        return first, readings[first]
-    # Firsts of months read the wrong way round are 1 to 12 January, then a jump of a year.
-    ranked = sorted(readings, key=lambda pattern: _unevenness(readings[pattern]))
-    if _unevenness(readings[ranked[0]]) < 4 and _unevenness(readings[ranked[1]]) > 20:
-        return ranked[0], readings[ranked[0]]
-    if "%y %m %d" not in readings and dates["text"].str.contains(r"\d\.\s?\d+\.").all():
-        return first, readings[first]  # no country writes month.day.year with dots
-    one, other = list(readings.values())[:2]
-    at = (one != other).idxmax()
-    year_first = ", or date_format (--date-format) if the year comes first" if "%y %m %d" in readings else ""
-    raise ValueError(
-        f"The dates in {name!r} can be read in two ways: {dates['text'][at]!r} is {one[at]:%d %B %Y} or "
-        f"{other[at]:%d %B %Y}. Pass dayfirst=True (--dayfirst) or dayfirst=False (--monthfirst){year_first}."
-    )
-
-
-def _strptime(fields: pd.Series, pattern: str) -> pd.Series:
-    if "%y" in pattern:
-        fields = fields.str.replace(r"\b(\d)\b", r"0\1", regex=True)  # %y wants two digits
-    days = pd.to_datetime(fields, format=pattern, errors="coerce")
-    if "%y" in pattern:
-        # strptime puts '49' in 2049, but a history lies in the past.
-        days = days.where(days.dt.year <= pd.Timestamp.now().year + 10, days - pd.DateOffset(years=100))
-    return days
-
-
-def _span(days: pd.Series) -> pd.Timedelta:
-    return days.max() - days.min()
-
-
-def _unevenness(days: pd.Series) -> float:
-    gaps = np.diff(np.unique(days))
-    return float(gaps.max() / gaps.min()) if len(gaps) else 1.0
-
-
-def _in_words(pattern: str) -> str:
-    words = {"Y": "year", "y": "year", "m": "month", "d": "day", "G": "year", "V": "ISO week"}
-    return "-".join(words[code] for code in re.findall(r"%([YymdGV])", pattern))

@@ -31,7 +31,7 @@ def in_zone(utc: pd.DatetimeIndex, offsets: np.ndarray) -> pd.DatetimeIndex:
     if not offsets.any():
         return instants
     if (offsets == offsets[0]).all():
-        return instants.tz_convert(datetime.timezone(datetime.timedelta(minutes=offsets[0])))
+        return instants.tz_convert(datetime.timezone(datetime.timedelta(minutes=float(offsets[0]))))
     stride = max(1, len(known) // 200)
     for zone in (*_FAMILIAR, *sorted(name for name in zoneinfo.available_timezones() if "/" in name)):
         if _fits(known[::stride], offsets[::stride], zone) and _fits(known, offsets, zone):
