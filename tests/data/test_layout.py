@@ -94,8 +94,9 @@ def test_of_several_date_columns_the_finest_is_taken_only_if_the_others_follow_f
         with_time_column(pd.DataFrame({"ordered": HOURS, "shipped": MONTHS, "y": Y}))
 
 
-def test_a_clock_that_is_a_measurement_is_not_joined_to_the_date():
-    frame = pd.DataFrame({"shop": list("aabb"), "date": MONTHS[[0, 1, 0, 1]], "sunrise": "07:10", "y": Y})
+@pytest.mark.parametrize("measured", [{"sunrise": "07:10"}, {"hr": [7, 8, 7, 6]}, {"time": [3, 4, 5, 6]}])
+def test_a_clock_that_is_a_measurement_is_not_joined_to_the_date(measured):
+    frame = pd.DataFrame({"shop": list("aabb"), "date": MONTHS[[0, 1, 0, 1]], "y": Y} | measured)
     pd.testing.assert_frame_equal(with_time_column(frame)[0], frame)
 
 

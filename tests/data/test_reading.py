@@ -251,3 +251,37 @@ def test_a_frame_that_was_read_passes_through_again_with_the_same_names(read):
 def test_a_damaged_file_gives_a_one_line_error_with_its_name(read, name):
     with pytest.raises((ValueError, OSError), match=rf"^Cannot read {name}: .*\Z"):
         read("not what the suffix says", name=name)
+
+
+PUBLISHED = {
+    "release details for a header": (
+        "Title,GDP\nUnit,m\nRelease date,12-01-2024\nNotes,\n2023 Q3,1\n2023 Q4,2\n2024 Q1,3\n",
+        ("GDP", "2023-07-01", "QS"),
+    ),
+    "logger with two rows of units": (
+        "TOA5,Site,1234\nTIMESTAMP,Batt\nTS,Volts\n,Min\n2024-01-01 00:00,1\n2024-01-01 01:00,2\n2024-01-01 02:00,3\n",
+        ("Batt", "2024-01-01", "h"),
+    ),
+    "commented header over aligned columns": (
+        "# CO2\n# year month ppm\n 1958   3  1\n 1958   4  2\n 1958   5  3\n",
+        ("ppm", "1958-03-01", "MS"),
+    ),
+    "start and end of each interval": (
+        "Datum von;Datum bis;MW\n" + "".join(f"01.02.2024 0{h}:00;01.02.2024 0{h + 1}:00;{h + 1}\n" for h in range(3)),
+        ("MW", "2024-02-01", "h"),
+    ),
+    "padded digits with the hour": (
+        "STATION;MESS_DATUM;T\n  44;2024010100;  1\n  44;2024010101;  2\n  44;2024010102;  3\n",
+        ("T", "2024-01-01", "h"),
+    ),
+    "year and period code": ("Year,Period,CPI\n2023,M12,1\n2024,M01,2\n2024,M02,3\n", ("CPI", "2023-12-01", "MS")),
+    "nameless year and month": (",RF\n192611,1\n192612,2\n192701,3\n", ("RF", "1926-11-01", "MS")),
+    "years with no header": ("1990,1\n1991,2\n1992,3\n", ("column 2", "1990-01-01", "YS")),
+}
+
+
+@pytest.mark.parametrize(("text", "expected"), PUBLISHED.values(), ids=PUBLISHED)
+def test_layouts_that_offices_and_loggers_publish_need_no_option(read, text, expected):
+    frame, (column, start, frequency) = read(text), expected
+    assert list(frame[frame.attrs["timestamp_column"]]) == list(pd.date_range(start, periods=3, freq=frequency))
+    assert list(frame[column]) == [1, 2, 3]

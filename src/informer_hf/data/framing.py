@@ -61,16 +61,18 @@ def find_header(rows: list[list[str]]) -> Header:
         is_data = date[:, dates[0]] & (filled >= min(2, usual))
     else:
         across = next((at for at, row in enumerate(rows) if _time_runs_across(row)), None)
-        if across is not None and not number[:across].sum() > 2 * len(numbers):
+        alone = across is not None and not any(map(_time_runs_across, rows[across + 1 : across + 2]))
+        if across is not None and alone and number[:across].sum() <= 2 * len(numbers):
             return Header(_names(rows[across]), across, across + 1, key)
         is_data = number[:, numbers].sum(axis=1) * 2 > np.median(number[typical].sum(axis=1))
     start = int(is_data.argmax()) if is_data.any() else int(valued[0])
 
     def merit(at: int) -> tuple[bool, bool, int, int]:
         cells = {cell.strip() for cell in rows[at][:width]} - {""}
-        timed = any(is_time_name(cell) or part_named(cell) for cell in cells)
+        timed = any(is_time_name(cell) or part_named(cell) or cell == "Title" for cell in cells) and not date[at].any()
         units = any(_UNIT.fullmatch(cell) for cell in cells)
-        return timed and not date[at].any(), not units, len(cells) - int(number[at].sum() + date[at].sum()), at
+        # Of two rows that name the time, the lower one gives units. Otherwise the upper one is about the file.
+        return timed, not units, len(cells) - int(number[at].sum() + date[at].sum()), -at if timed else at
 
     # A title fills one cell. So does the header of two columns whose first is a nameless index.
     wide = [at for at in range(start) if filled[at] >= min(usual, max(2, usual / 2)) or _is_index_header(rows[at])]
@@ -79,8 +81,9 @@ def find_header(rows: list[list[str]]) -> Header:
     if not wide:
         return Header([f"column {at + 1}" for at in range(len(rows[start]))], -1, start, key)
     row = max(wide, key=merit)
-    body = next((at for at in range(row + 1, start) if number[at].any() or date[at].any()), start)
-    return Header(_names(rows[row]), row, body, key)
+    body = next((at for at in range(row + 1, start) if number[at].any() or date[at, dates].any()), start)
+    commented = rows[row][0] == "#" and len(rows[row]) > len(rows[start])
+    return Header(_names(rows[row][commented:]), row, body, key)
 
 
 def data_rows(table: pa.Table, header: Header) -> tuple[np.ndarray, list[str]]:

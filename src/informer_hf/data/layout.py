@@ -8,7 +8,16 @@ import pandas as pd
 
 from informer_hf.data.columns import is_mostly_numbers, list_names, match_columns, plain_name
 from informer_hf.data.melting import melt
-from informer_hf.data.time_parts import calendar_parts, clock_parts, holds_dates, join_parts, part_named, sample_text
+from informer_hf.data.time_parts import (
+    calendar_parts,
+    clock_parts,
+    holds_clock,
+    holds_dates,
+    holds_digit_dates,
+    join_parts,
+    part_named,
+    sample_text,
+)
 from informer_hf.data.timestamps import DateOptions, to_times
 
 _TIME_NAME = re.compile(
@@ -16,6 +25,7 @@ _TIME_NAME = re.compile(
     r"|ds|ts|dt|unix|datum|zeit|zeitstempel|fecha|timeperiod|yearmonth|yearweek|yyyymm(dd)?"
 )
 _STEP_NAME = re.compile(r"(time)?(steps?|index|idx)|t|period|day|week|month|quarter|hour")
+_START = re.compile(r"(?i)start|begin|from|anfang|\bvon\b|début")
 _ADVICE = "Name the time column with timestamp_column (--timestamp)."
 
 
@@ -120,12 +130,14 @@ def _find_parts(frame: pd.DataFrame, ids: list[str], options: DateOptions) -> di
     if not dates:
         named = [label for label in labels if is_time_name(label)]
         dates = sorted(named, key=lambda label: part_named(label) == "clock")[:1]
-        dates = dates or [label for label in labels[:2] if _holds_digit_dates(frame[label])][:1]
+        dates = dates or [label for label in labels[:3] if holds_digit_dates(frame[label])][:1]
     if dates:
         date = dates[0] if len(dates) == 1 else _finest(frame, dates)
         others = [label for label in labels if label != date and (label in text or part_named(label))]
         clock = clock_parts(frame, others)
-        return {"date": date} | (clock if clock and _needs_clock(frame, date, clock, options) else {})
+        series = [*ids, *(label for label in text if clock and label != date and not holds_clock(frame[label]))]
+        series = [label for label in series if label not in clock.values()]
+        return {"date": date} | (clock if clock and _needs_clock(frame, date, clock, series, options) else {})
     if calendar:
         return {"date": calendar["year"]}
     for label in labels:
@@ -137,12 +149,6 @@ def _find_parts(frame: pd.DataFrame, ids: list[str], options: DateOptions) -> di
         if _resembles_time(frame[label]) or (options.date_format and label == text[0]):
             return {"date": label}  # reading it either works or says what is wrong with it
     return {}
-
-
-def _holds_digit_dates(column: pd.Series) -> bool:
-    pattern = r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d)?|1\d{9}(\d{3})?"
-    digits = column.dtype.kind in "iu" and all(re.fullmatch(pattern, text) for text in sample_text(column))
-    return digits and column.is_monotonic_increasing and column.nunique() > 2
 
 
 def _resembles_time(column: pd.Series) -> bool:
@@ -159,7 +165,7 @@ def _finest(frame: pd.DataFrame, dates: list[str]) -> str:
     counts = {label: frame[label].nunique() for label in dates}
     finest = [label for label in dates if counts[label] == max(counts.values())]
     if len(finest) > 1:
-        finest = [label for label in finest if is_time_name(label)]
+        finest = [label for label in finest if is_time_name(label) or _START.search(str(label))][:1]
     if len(finest) == 1 and len(frame[dates].drop_duplicates()) == counts[finest[0]]:
         return finest[0]
     if len(named := [label for label in dates if is_time_name(label)]) == 1:
@@ -167,10 +173,13 @@ def _finest(frame: pd.DataFrame, dates: list[str]) -> str:
     raise ValueError(f"Several columns hold dates: {list_names(dates)}. {_ADVICE}")
 
 
-def _needs_clock(frame: pd.DataFrame, date: str, clock: dict[str, str], options: DateOptions) -> bool:
+def _needs_clock(
+    frame: pd.DataFrame, date: str, clock: dict[str, str], series: list[str], options: DateOptions
+) -> bool:
     """Whether the dates are whole days that the clock divides. A 'sunrise' beside daily rows is not the time."""
     first = next(iter(clock.values()))
-    if not frame[date].duplicated().any() or not (part_named(first) or is_time_name(first) or "time" in str(first)):
+    named = part_named(first) or _START.search(str(first)) or re.search(r"(?i)time|interval", str(first))
+    if not named or not frame.duplicated([date, *series]).any():
         return False
     if frame[first].dtype.kind == "f" and part_named(first) == "clock":
         return False
@@ -182,7 +191,9 @@ def _build(frame: pd.DataFrame, parts: dict[str, str], options: DateOptions) -> 
     if not parts:
         if "step" in frame.columns:
             raise ValueError(f"No column holds dates or whole-number steps. {_ADVICE}")
-        frame.insert(0, "step", frame.index.to_numpy(np.int64))
+        # An empty line is a missing step in a file of one column, and only spacing in a wider one.
+        spaced = "first_row" in frame.attrs and frame.shape[1] > 1
+        frame.insert(0, "step", np.arange(len(frame)) if spaced else frame.index.to_numpy(np.int64))
         return frame, "step", "no time column, so rows are numbered as steps"
     labels = list(parts.values())
     if len(labels) == 1:

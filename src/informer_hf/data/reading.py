@@ -18,7 +18,7 @@ from informer_hf.data.columns import is_mostly_numbers, list_names, plain_name
 from informer_hf.data.framing import NAMELESS
 from informer_hf.data.layout import arrange
 from informer_hf.data.text_tables import TextTable, read_delimited, read_sheet, read_text
-from informer_hf.data.time_parts import holds_dates
+from informer_hf.data.time_parts import holds_dates, holds_digit_dates
 from informer_hf.data.timestamps import DateOptions
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
@@ -131,9 +131,8 @@ def _name_or_drop(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     nameless = [label for label in frame.columns if label.startswith(NAMELESS)]
     if nameless and nameless[0] == frame.columns[0]:
         first = frame[nameless[0]]
-        years = first.dtype.kind == "i" and first.between(1678, 2261).all()
-        name = "timestamp" if holds_dates(first) else "year" if years else None
-        name = name or (None if is_mostly_numbers(first) else "series")
+        timed = holds_dates(first) or holds_digit_dates(first)
+        name = "timestamp" if timed else None if is_mostly_numbers(first) else "series"
         if name and name not in frame.columns:
             frame = frame.rename(columns={nameless.pop(0): name})
     if nameless:

@@ -170,6 +170,8 @@ def _cell_text(value: object) -> str:
         text = str(int(value)) if value.is_integer() else repr(value)
         # A fourth decimal keeps a real 13.718 from being taken for text with a thousands mark.
         return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    if isinstance(value, str):
+        return re.sub(r"^'+[=+\-@]", r"'\g<0>", value)  # in a sheet this apostrophe is no guard, so keep it
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(value.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

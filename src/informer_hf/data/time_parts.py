@@ -51,11 +51,29 @@ def holds_clock(column: pd.Series) -> bool:
     return column.dtype.kind in "OU" and _mostly([looks_like_clock(text) for text in sample_text(column)])
 
 
+def holds_digit_dates(column: pd.Series) -> bool:
+    """Whether whole numbers are, by their values, a run of years, of yyyymmdd and its kin, or of epoch times."""
+    if column.dtype.kind not in "iu":
+        return False
+    sample = sample_text(column)
+    if all(re.fullmatch(r"1[7-9]\d\d|20\d\d", text) for text in sample):
+        return len(column) > 2 and bool((column.diff().iloc[1:] == 1).all())
+    if not all(
+        re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d\d){0,3})?|1\d{9}(\d{3})?", text) for text in sample
+    ):
+        return False
+    named = re.search(r"(?i)date|datum|time|month", str(column.name))
+    return bool(named) or (column.is_monotonic_increasing and column.nunique() > 2)
+
+
 def calendar_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
     """The columns, by part, that spell a time from the year down with nothing left out."""
     named = {part: label for label in reversed(labels) if (part := part_named(label))}
     if "year" not in named:
         return {}
+    for label in (label for label in labels if plain_name(label) == "period"):
+        letters = {text[0] for text in sample_text(frame[label])}  # M01 to M12, or Q1 to Q4
+        named |= {part: label for letter, part in (("M", "month"), ("Q", "quarter")) if letters == {letter}}
     for below_year in (["month", "day"], ["dayofyear"], ["week"], ["month"], ["quarter"], []):
         if all(part in named for part in below_year):
             break
