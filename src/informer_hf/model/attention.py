@@ -15,26 +15,20 @@ class AttentionMap(NamedTuple):
 
 
 def attend(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    allowed: Tensor | None = None,
-    dropout_rate: float = 0.0,
-    keep_weights: bool = False,
-) -> tuple[Tensor, Tensor | None]:
-    """Softmax attention over (batch, heads, steps, width). `allowed` says which keys each query may see."""
-    # With dropout, a CPU has no fused kernel, and torch's fallback draws its mask slowly.
-    if not keep_weights and not (dropout_rate and query.device.type == "cpu"):
-        return scaled_dot_product_attention(query, key, value, allowed, dropout_rate), None
-    weights = attention_weights(query * query.shape[-1] ** -0.5, key, allowed)
-    return dropout(weights, dropout_rate, training=True) @ value, weights if keep_weights else None
+    query: Tensor, key: Tensor, value: Tensor, scale: float, allowed: Tensor | None, dropout_rate: float, keep: bool
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """Softmax attention over (batch, heads, steps, width), where `allowed` says which keys each query may see.
 
-
-def attention_weights(scaled_query: Tensor, key: Tensor, allowed: Tensor | None = None) -> Tensor:
-    scores = scaled_query @ key.mT
+    Returns the output, the weights if asked to `keep` them, and the weights after dropout if there is any.
+    """
+    if not keep and not dropout_rate:
+        return scaled_dot_product_attention(query, key, value, allowed, scale=scale), None, None
+    scores = (query * scale) @ key.mT
     if allowed is not None:
         scores = scores.add_(torch.where(allowed, 0, -1e4 if scores.dtype == torch.float16 else -1e30))
-    return scores.softmax(dim=-1)
+    weights = scores.softmax(dim=-1)
+    thinned = dropout(weights, dropout_rate, training=True)
+    return thinned @ value, weights if keep else None, thinned if dropout_rate else None
 
 
 def causal_mask(queries: Tensor, keys: int) -> Tensor:
@@ -50,6 +44,7 @@ class MultiHeadAttention(nn.Module):
         if embed_dim % num_heads:
             raise ValueError(f"`num_heads` ({num_heads}) must divide `embed_dim` ({embed_dim}).")
         self.num_heads, self.dropout, self.is_causal = num_heads, dropout, is_causal
+        self.scale = (embed_dim // num_heads) ** -0.5
         self.k_proj, self.v_proj, self.q_proj, self.out_proj = (nn.Linear(embed_dim, embed_dim, bias) for _ in range(4))
 
     def forward(
@@ -67,7 +62,11 @@ class MultiHeadAttention(nn.Module):
             steps = key.shape[-2]
             earlier = causal_mask(torch.arange(steps - query.shape[-2], steps, device=key.device), steps)
             allowed = earlier if allowed is None else earlier & allowed
-        attended, weights = attend(query, key, value, allowed, self.dropout * self.training, output_attentions)
+        rate = self.dropout * self.training
+        if rate and not output_attentions and query.is_cuda:  # only there does the fused kernel take dropout
+            attended, weights = scaled_dot_product_attention(query, key, value, allowed, rate), None
+        else:
+            attended, weights, _ = attend(query, key, value, self.scale, allowed, rate, output_attentions)
         return self.out_proj(attended.transpose(1, 2).flatten(2)), None if weights is None else AttentionMap(weights)
 
     def project(self, hidden_states: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """The output heads. Parameters are (..., batch, steps, targets), in scaled units and float32 or better."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -36,9 +37,7 @@ NO_ANCHOR = Anchor()
 
 def squareplus(raw: Tensor) -> Tensor:
     """(x + sqrt(x^2 + 4)) / 2, in a form that does not cancel to zero for negative x."""
-    negative = raw < 0
-    large = (torch.where(negative, -raw, raw) + (raw.square() + 4).sqrt()) / 2
-    return torch.where(negative, 1 / large, large)
+    return (raw * 0.5).asinh().exp()
 
 
 class Head(nn.Module):
@@ -52,7 +51,8 @@ class Head(nn.Module):
         super().__init__()
         self.config = config
         width = config.readout_dim if config.has_readout else config.d_model
-        self.proj = nn.ModuleList(nn.Linear(width, config.input_size * size) for size in self.sizes())
+        self.widths = [config.input_size * size for size in self.sizes()]
+        self.proj = nn.ModuleList(nn.Linear(width, size) for size in self.widths)
 
     def sizes(self) -> list[int]:
         return [1] * self.parameter_count
@@ -60,14 +60,16 @@ class Head(nn.Module):
     def forward(self, hidden: Tensor) -> Params:
         return tuple(without_single_target(part) for part in self.params(self.raw(hidden), NO_ANCHOR, None))
 
-    def raw(self, hidden: Tensor) -> Params:
-        dtype = torch.promote_types(self.proj[0].weight.dtype, torch.float32)
+    def projection(self) -> Callable[[Tensor], Params]:
+        """All raw parameters in one matrix product, in float32 or better. Call it outside autocast."""
+        dtype, widths = torch.promote_types(self.proj[0].weight.dtype, torch.float32), self.widths
         weight = torch.cat([layer.weight for layer in self.proj]).to(dtype)
+        bias = torch.cat([layer.bias for layer in self.proj]).to(dtype)
+        return lambda hidden: nn.functional.linear(hidden.to(dtype), weight, bias).split_with_sizes(widths, dim=-1)
+
+    def raw(self, hidden: Tensor) -> Params:
         with torch.autocast(hidden.device.type, enabled=False):
-            raw = nn.functional.linear(
-                hidden.to(dtype), weight, torch.cat([layer.bias for layer in self.proj]).to(dtype)
-            )
-        return raw.split([self.config.input_size * size for size in self.sizes()], dim=-1)
+            return self.projection()(hidden)
 
     def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
         raise NotImplementedError

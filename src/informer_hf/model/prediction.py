@@ -250,7 +250,7 @@ class InformerForPrediction(InformerPreTrainedModel):
         steps = self.model.steps(inputs)
         memory = self.model.encoder(inputs_embeds=context_tokens(steps, self.config)).last_hidden_state
         at_once = max(1, self._chunk_cells() // (len(inputs) * self._path_cells()))
-        with torch.autocast(memory.device.type, enabled=False):
+        with torch.autocast(memory.device.type, enabled=False), torch.inference_mode():
             decoder, head = self.model.decoder, self.parameter_projection
             counts = (min(at_once, samples - done) for done in range(0, samples, at_once))
             parts = [sample_step_by_step(decoder, head, steps, memory, count, generator) for count in counts]

@@ -9,8 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from .attention import AttentionMap, MultiHeadAttention, attention_weights, causal_mask
-from .dropout import dropout
+from .attention import AttentionMap, MultiHeadAttention, attend, causal_mask
 
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
@@ -83,13 +82,12 @@ class ProbSparseAttention(MultiHeadAttention):
             count = active_count(steps, self.sampling_factor)
             keys = keys[:, sampled_positions(steps, count, self.training, keys.device)]
         keys = self.split_heads(nn.functional.linear(keys - centre, self.k_proj.weight))
-        scores = keys @ self.split_heads(self.q_proj(hidden_states)).mT  # (batch, heads, keys, steps)
-        peak = scores.amax(dim=2) if self.sparsity_measure == "max" else (scores * self._scale).logsumexp(dim=2)
+        probes = torch.einsum("bhke,hed->bhkd", keys, self.by_head(self.q_proj.weight)).flatten(1, 2)
+        scores = (probes @ hidden_states.mT).unflatten(1, keys.shape[1:3])  # (batch, heads, keys, steps)
+        if self.q_proj.bias is not None:
+            scores += keys @ self.by_head(self.q_proj.bias)[..., None]
+        peak = scores.amax(dim=2) if self.sparsity_measure == "max" else (scores * self.scale).logsumexp(dim=2)
         return peak if present is None else peak.masked_fill(~present[:, None], -math.inf)
-
-    @property
-    def _scale(self) -> float:
-        return (self.q_proj.out_features // self.num_heads) ** -0.5
 
     def _means(self, hidden_states: Tensor, present: Tensor | None) -> Tensor:
         """What an idle query sees: the mean step, or with `is_causal` the running mean."""
@@ -107,21 +105,20 @@ class ProbSparseAttention(MultiHeadAttention):
         query = torch.einsum("bhud,hed->bhue", chosen, self.by_head(self.q_proj.weight))
         if self.q_proj.bias is not None:
             query = query + self.by_head(self.q_proj.bias)[:, None]
-        allowed = None if present is None else present[:, None]
+        allowed = None if present is None else present[:, None, None]
         if self.is_causal:
-            earlier = causal_mask(active.flatten(1), steps)
+            earlier = causal_mask(active.flatten(1)[:, None], steps)
             allowed = earlier if allowed is None else earlier & allowed
         # Every head reads the same unprojected steps, so the heads join the query axis.
-        probe = torch.einsum("bhue,hed->bhud", query * self._scale, self.by_head(self.k_proj.weight)).flatten(1, 2)
-        weights = attention_weights(probe, hidden_states, allowed)
-        kept = dropout(weights, self.dropout, self.training)
-        pooled = (kept @ hidden_states).view(*active.shape, width)
-        attended = torch.einsum("bhud,hed->bhue", pooled, self.by_head(self.v_proj.weight))
+        probes = torch.einsum("bhue,hed->bhud", query, self.by_head(self.k_proj.weight)).flatten(1, 2)[:, None]
+        shared, rate = hidden_states[:, None], self.dropout * self.training
+        pooled, weights, thinned = attend(probes, shared, shared, self.scale, allowed, rate, keep_weights)
+        attended = torch.einsum("bhud,hed->bhue", pooled.reshape(chosen.shape), self.by_head(self.v_proj.weight))
         if self.v_proj.bias is not None:
-            mass = kept.sum(dim=-1).view(*active.shape, 1) if self.training else 1
+            mass = 1 if thinned is None else thinned.sum(dim=-1).view(*active.shape, 1)
             # A key's bias cannot change a softmax, but DistributedDataParallel waits for its gradient.
-            attended = attended + mass * self.by_head(self.v_proj.bias)[:, None] + 0 * self.k_proj.bias.sum()
-        return attended, weights.view(*active.shape, steps) if keep_weights else None
+            attended = attended + mass * self.by_head(self.v_proj.bias + 0 * self.k_proj.bias)[:, None]
+        return attended, None if weights is None else weights.view(*active.shape, steps)
 
 
 def _mean_step(hidden_states: Tensor, present: Tensor | None) -> Tensor:

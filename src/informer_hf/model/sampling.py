@@ -1,79 +1,85 @@
-"""Step-by-step sampling on a preallocated cache. Rows are (series, sample) pairs, series by series."""
+"""Step-by-step sampling: all samples of all series advance together, on preallocated caches."""
 
 import torch
-from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch import Tensor, nn
 
+from .cached_attention import Affine, LongMemory, OwnLags, OwnPast, ShortMemory
 from .decoder import InformerDecoder
 from .heads import NO_ANCHOR, Head
 from .layers import DecoderLayer
-from .scaling import Scaling
 from .tokens import Steps, horizon_tokens
 
 
 class CachedLayer:
-    """A decoder layer that advances by one step.
+    def __init__(self, layer: DecoderLayer, own_past: OwnPast | OwnLags, memory: Tensor) -> None:
+        series, steps, width = memory.shape
+        is_short = steps * (layer.encoder_attn.num_heads - 1) <= width
+        self.own_past, self.memory = own_past, (ShortMemory if is_short else LongMemory)(layer.encoder_attn, memory)
+        self.fc1, self.fc2, self.activation = (
+            Affine.of(layer.fc1, series),
+            Affine.of(layer.fc2, series),
+            layer.activation_fn,
+        )
+        norms = (layer.self_attn_layer_norm, layer.encoder_attn_layer_norm, layer.final_layer_norm)
+        self.norms = [_arguments(norm) for norm in norms]
 
-    The cache holds the layer's inputs, not their keys and values. That halves what each step reads and lets all
-    heads read it at once, since the key and value projections fold into the query and output ones.
-    """
+    def step(self, state: Tensor, position: int) -> Tensor:
+        state = torch.layer_norm(self.own_past(state, position), *self.norms[0])
+        state = torch.layer_norm(self.memory(state), *self.norms[1])
+        return torch.layer_norm(self.fc2.add_to(state, self.activation(self.fc1(state))), *self.norms[2])
 
-    def __init__(self, layer: DecoderLayer, memory: Tensor, samples: int, horizon: int) -> None:
-        self.layer, own = layer, layer.self_attn
-        series, _, width = memory.shape
-        self.cache = memory.new_empty(series * samples, horizon, width)
-        self.series = series
-        key = own.by_head(own.k_proj.weight) * (width // own.num_heads) ** -0.5
-        self.probe_weight = torch.einsum("hed,hef->dhf", own.by_head(own.q_proj.weight), key).flatten(1)
-        self.probe_bias = torch.einsum("he,hef->hf", own.by_head(own.q_proj.bias), key).flatten()
-        self.out_weight = (own.by_head(own.v_proj.weight).mT @ own.by_head(own.out_proj.weight.T)).flatten(0, 1)
-        self.out_bias = own.out_proj(own.v_proj.bias)
-        self.memory_keys, self.memory_values = (part.contiguous() for part in layer.encoder_attn.project(memory))
 
-    def step(self, hidden: Tensor, position: int) -> Tensor:
-        hidden = self.layer.self_attn_layer_norm(self._attend_to_own_past(hidden, position))
-        hidden = self.layer.encoder_attn_layer_norm(self._attend_to_memory(hidden))
-        return self.layer.feed_forward(hidden)
+class CachedDecoder:
+    """Decodes one step at a time. The future of `steps.values` must be zero: `feed` supplies it."""
 
-    def _attend_to_own_past(self, hidden: Tensor, position: int) -> Tensor:
-        self.cache[:, position] = hidden
-        so_far = self.cache[:, : position + 1]
-        probes = torch.addmm(self.probe_bias, hidden, self.probe_weight).view(len(hidden), -1, hidden.shape[1])
-        pooled = torch.bmm(torch.bmm(probes, so_far.mT).softmax(dim=-1), so_far)
-        return (hidden + self.out_bias).addmm_(pooled.flatten(1), self.out_weight)
+    def __init__(self, decoder: InformerDecoder, steps: Steps, memory: Tensor, samples: int) -> None:
+        config = decoder.config
+        # The embedding is linear, so all of it but the sampled lags is known in advance.
+        self.known = known = decoder.positioned(horizon_tokens(steps, config), config.context_tokens)
+        lag_weight = decoder.value_embedding.value_projection.weight[:, : config.lagged_size].T
+        self.lag_weight, self.norm = lag_weight.expand(len(known), -1, -1), _arguments(decoder.layernorm_embedding)
+        self.reach = max(config.lags_sequence)
+        self.lags = self.reach - torch.tensor(config.lags_sequence, device=known.device)
+        self.fed = known.new_zeros(self.reach + config.prediction_length, len(known), samples, config.input_size)
+        self.own_lags = None
+        if config.lagged_size * 4 <= config.d_model:
+            self.own_lags = OwnLags(
+                decoder.layers[0].self_attn, known, lag_weight, decoder.layernorm_embedding, samples
+            )
+        self.layers = []
+        for index, layer in enumerate(decoder.layers):
+            own_past = self.own_lags if index == 0 and self.own_lags else OwnPast(layer.self_attn, known, samples)
+            self.layers.append(CachedLayer(layer, own_past, memory.to(known.dtype)))
 
-    def _attend_to_memory(self, hidden: Tensor) -> Tensor:
-        """A series' samples share its encoder output, so they form the query axis."""
-        cross = self.layer.encoder_attn
-        query = cross.split_heads(cross.q_proj(hidden).unflatten(0, (self.series, -1)))
-        attended = scaled_dot_product_attention(query, self.memory_keys, self.memory_values)
-        return cross.out_proj(attended.transpose(1, 2).reshape(hidden.shape)).add_(hidden)
+    def step(self, position: int) -> Tensor:
+        """The last hidden state at `position`, (series, samples, width)."""
+        recent = self.fed[position:].index_select(0, self.lags).movedim(0, -1).flatten(2).contiguous()
+        embedded = torch.baddbmm(self.known[:, position, None], recent, self.lag_weight)
+        state, _, factor = torch.native_layer_norm(embedded, *self.norm)
+        if self.own_lags:
+            self.own_lags.remember(recent, factor, position)
+        for layer in self.layers:
+            state = layer.step(state, position)
+        return state
+
+    def feed(self, scaled: Tensor, position: int) -> None:
+        self.fed[self.reach + position] = scaled
 
 
 def sample_step_by_step(
     decoder: InformerDecoder, head: Head, steps: Steps, memory: Tensor, samples: int, generator: torch.Generator | None
 ) -> Tensor:
-    """(samples, series, horizon, targets), in the data's own units. The future of `steps.values` must be zero."""
-    config, series = decoder.config, len(memory)
-    horizon, reach, rows = config.prediction_length, max(config.lags_sequence), series * samples
-    lag_weight = decoder.value_embedding.value_projection.weight[:, : config.lagged_size].T
-    # The embedding is linear, so all of it but the sampled lags is known in advance.
-    known = decoder.positioned(horizon_tokens(steps, config), config.context_tokens)[:, None]
-    layers = [CachedLayer(layer, memory.to(known.dtype), samples, horizon) for layer in decoder.layers]
-
-    scaling = Scaling(*(part.repeat_interleave(samples, dim=0) for part in (steps.scaling.loc, steps.scaling.scale)))
-    lags = reach - torch.tensor(config.lags_sequence, device=known.device)
-    fed_back = known.new_zeros(reach + horizon, rows, config.input_size)
-    shape = (horizon, 1, rows, 1, config.input_size)
-    scores = torch.randn(shape, generator=generator, device=known.device)
+    """(samples, series, horizon, targets), in the data's own units."""
+    config, scaling = decoder.config, steps.scaling
+    cached, project = CachedDecoder(decoder, steps, memory, samples), head.projection()
+    shape = (config.prediction_length, len(memory), samples, config.input_size)
     draws = []
-    for position in range(horizon):
-        recent = fed_back[position:].index_select(0, lags).permute(1, 2, 0).flatten(1)
-        hidden = (recent @ lag_weight).view(series, samples, -1).add_(known[:, :, position])
-        hidden = decoder.layernorm_embedding(hidden.flatten(0, 1))
-        for layer in layers:
-            hidden = layer.step(hidden, position)
-        params = head.params(head.raw(hidden[:, None]), NO_ANCHOR, scaling)
-        draws.append(head.values(params, scaling, scores[position], generator)[0])
-        fed_back[reach + position] = scaling.apply(draws[-1])[:, 0]
-    return torch.cat(draws, dim=1).unflatten(0, (series, samples)).transpose(0, 1)
+    for position, scores in enumerate(torch.randn(shape, generator=generator, device=memory.device)):
+        params = head.params(project(cached.step(position)), NO_ANCHOR, scaling)
+        draws.append(head.values(params, scaling, scores, generator))
+        cached.feed(scaling.apply(draws[-1]), position)
+    return torch.stack(draws, dim=2).transpose(0, 1)
+
+
+def _arguments(norm: nn.LayerNorm) -> tuple[tuple[int, ...], Tensor, Tensor, float]:
+    return norm.normalized_shape, norm.weight, norm.bias, norm.eps
