@@ -28,15 +28,21 @@ CHOICES: dict[str, tuple[Any, ...]] = {
 AT_LEAST_ONE = (
     *("prediction_length", "context_length", "input_size", "d_model", "num_parallel_samples", "sampling_factor"),
     *("encoder_ffn_dim", "encoder_attention_heads", "encoder_layers", "patch_length", "readout_dim"),
-    *("decoder_ffn_dim", "decoder_attention_heads", "decoder_layers"),
+    *("decoder_ffn_dim", "decoder_attention_heads", "decoder_layers", "covariate_embedding_dimension"),
 )
 AT_LEAST_ZERO = (
     *("num_dynamic_real_features", "num_static_real_features", "num_static_categorical_features"),
     *("num_time_features", "num_past_real_features", "exact_scoring_length", "encoder_replicas", "label_length"),
-    *("encoder_chunk_length", "encoder_chunk_overlap", "draft_length", "draft_covariate_length"),
+    *("encoder_chunk_length", "encoder_chunk_overlap", "draft_length", "draft_covariate_length", "season_length"),
 )
 RATES = ("dropout", "attention_dropout", "activation_dropout", "encoder_layerdrop", "decoder_layerdrop")
-GENERATIVE_ONLY = {"patch_length": 1, "draft_length": 0, "label_length": None, "decoder_attention_type": "full"}
+GENERATIVE_ONLY = {
+    "patch_length": 1,
+    "draft_length": 0,
+    "season_length": 0,
+    "label_length": None,
+    "decoder_attention_type": "full",
+}
 
 
 def check_config(config: Any) -> None:
@@ -110,6 +116,7 @@ def _check_combinations(config: Any) -> None:
     shifted_counts = head == "negative_binomial" and config.scaling == "std" and config.minimum_scale is None
     require(not shifted_counts, "scaling", "'mean' or None for the negative binomial, as counts cannot be shifted")
     require((config.label_length or 0) <= config.context_length, "label_length", "at most `context_length`")
+    require(config.season_length < config.context_length, "season_length", "below `context_length`")
     require(config.draft_covariate_length <= config.draft_length, "draft_covariate_length", "at most `draft_length`")
     require(config.encoder_replicas < config.encoder_layers, "encoder_replicas", "fewer than `encoder_layers`")
     overlap_fits = config.encoder_chunk_overlap <= config.encoder_chunk_length // 2

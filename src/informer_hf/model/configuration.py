@@ -73,6 +73,7 @@ class InformerConfig(PreTrainedConfig):
     dynamic_cardinality: list[int] = None  # type: ignore[assignment]
     num_past_real_features: int = 0
     past_cardinality: list[int] = None  # type: ignore[assignment]
+    covariate_embedding_dimension: int = 4
     nonnegative: bool = False
     whole_numbers: bool = False
 
@@ -83,6 +84,7 @@ class InformerConfig(PreTrainedConfig):
     readout_dim: int = 32
     draft_length: int = 0
     draft_covariate_length: int = 0
+    season_length: int = 0
     value_power: float = 1.0
     quantile_levels: list[float] = None  # type: ignore[assignment]
 
@@ -170,14 +172,18 @@ class InformerConfig(PreTrainedConfig):
 
     @property
     def static_size(self) -> int:
-        return sum(self.embedding_dimension) + self.num_static_real_features + 2 * self.input_size
+        return (
+            sum(self.embedding_dimension)
+            + self.num_static_real_features
+            + (2 + bool(self.season_length)) * self.input_size
+        )
 
     @property
     def covariate_size(self) -> int:
-        """The width of one step's covariates: known ones, past-only ones and the observed mask."""
-        embedded = sum(covariate_embedding_sizes(self.dynamic_cardinality + self.past_cardinality))
-        mask = self.input_size * self.observed_mask_input
-        return self.num_dynamic_real_features + self.num_past_real_features + embedded + mask
+        """The width of one step's covariates: known ones, past-only ones, the observed mask and seasonal changes."""
+        embedded = self.covariate_embedding_dimension * len(self.dynamic_cardinality + self.past_cardinality)
+        per_target = self.input_size * (self.observed_mask_input + bool(self.season_length))
+        return self.num_dynamic_real_features + self.num_past_real_features + embedded + per_target
 
     @property
     def lagged_size(self) -> int:
@@ -191,10 +197,6 @@ class InformerConfig(PreTrainedConfig):
     @property
     def _number_of_features(self) -> int:
         return self.feature_size - self.lagged_size
-
-
-def covariate_embedding_sizes(cardinalities: list[int]) -> list[int]:
-    return [min(8, (size + 1) // 2) for size in cardinalities]
 
 
 def _as_list(values: Any, default: Any) -> Any:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .configuration import InformerConfig
-from .inputs import Inputs
+from .inputs import Inputs, can_check_data
 
 
 class LinearDraft(nn.Module):
@@ -45,6 +45,8 @@ def regressors(scaled_past: Tensor, inputs: Inputs, config: InformerConfig) -> T
 
 def carry_forward(values: Tensor, observed: Tensor) -> Tensor:
     """Fill each gap in (batch, steps, targets) with the value before it, and a leading gap with 0."""
+    if can_check_data() and not values.is_cuda and observed.all():
+        return values
     seen = observed.cumsum(dim=1)
     packed = torch.cat([torch.zeros_like(values[:, :1]), torch.zeros_like(values)], dim=1)
     return packed.scatter(1, seen * observed, values * observed).gather(1, seen)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from .configuration import InformerConfig
 from .dropout import dropout
+from .inputs import checked_codes
 
 
 class CategoryEmbedder(nn.Module):
@@ -41,9 +42,11 @@ class CalendarTables(nn.ModuleList):
     def __init__(self, config: InformerConfig, width: int) -> None:
         table = SinusoidTable if config.time_embedding == "fixed" else nn.Embedding
         super().__init__(table(size, width) for size in config.time_cardinality)
+        self.cardinalities = config.time_cardinality
 
     def forward(self, codes: Tensor) -> Tensor | int:
-        return sum(table(codes[..., column].long()) for column, table in enumerate(self))
+        codes = checked_codes("time_features", codes, self.cardinalities)
+        return sum(table(codes[..., column]) for column, table in enumerate(self))
 
 
 class ValueEmbedding(nn.Module):

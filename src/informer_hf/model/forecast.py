@@ -20,6 +20,10 @@ class Forecast:
     scaling: Scaling
     inputs: Inputs
 
+    def __getitem__(self, rows: slice) -> "Forecast":
+        scaling = Scaling(self.scaling.loc[rows], self.scaling.scale[rows], self.scaling.power)
+        return Forecast(self.head, tuple(part[rows] for part in self.params), scaling, self.inputs[rows])
+
     def values(self, scores: Tensor, generator: torch.Generator | None = None) -> Tensor:
         return within_support(self.head.values(self.params, self.scaling, scores, generator), self.inputs)
 

@@ -44,6 +44,7 @@ class Head(nn.Module):
     """Projects hidden states to raw parameters. Subclasses give those their meaning."""
 
     parameter_count: int
+    location = 0  # which raw parameter moves the forecast, rather than shaping it
     # Whether `values` is a rising function of its normal scores alone, which gives quantiles without sampling.
     has_quantile_function = True
 
@@ -108,6 +109,7 @@ class NormalHead(Head):
 
 class StudentTHead(NormalHead):
     parameter_count = 3
+    location = 1
     has_quantile_function = False
 
     def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
@@ -125,6 +127,7 @@ class NegativeBinomialHead(Head):
     """Counts cannot be rescaled, so the scale goes into the logits."""
 
     parameter_count = 2
+    location = 1
     has_quantile_function = False
 
     def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
@@ -203,12 +206,13 @@ class QuantileHead(Head):
 
     def values(self, params: Params, scaling: Scaling, scores: Tensor, generator: torch.Generator | None) -> Tensor:
         ladder, knots = torch.stack(params), normal_scores(self.config.quantile_levels, scores)
-        below = (scores[..., None] > knots[1:-1]).sum(dim=-1) if scores[0].numel() == 1 else None
-        if below is None:
-            below = torch.bucketize(scores.contiguous(), knots[1:-1])
+        below = torch.bucketize(scores.contiguous(), knots[1:-1])
         share = (scores - knots[below]) / knots.diff()[below]
-        index = below.expand(-1, *ladder.shape[1:])
-        return scaling.undo(torch.addcmul(ladder.gather(0, index), ladder.diff(dim=0).gather(0, index), share))
+        if scores[0].numel() == 1:  # the same scores for every cell, so whole rungs can be picked
+            low, gap = (part.index_select(0, below.flatten()) for part in (ladder, ladder.diff(dim=0)))
+        else:
+            low, gap = (part.gather(0, below) for part in (ladder, ladder.diff(dim=0)))
+        return scaling.undo(torch.addcmul(low, gap, share))
 
     def errors(self, params: Params, target: Tensor, scaling: Scaling) -> Tensor:
         ladder, knots = torch.stack(params), normal_scores(self.config.quantile_levels, params[0])

@@ -74,27 +74,25 @@ def check_inputs(
 
     def reals(name: str, tensor: Tensor | None, steps: tuple[int, ...], width: int, source: str) -> Tensor:
         tensor = features(name, tensor, steps, width, source).to(dtype)
-        if width and can_check_data() and not tensor.sum(dtype=past.dtype).isfinite():
+        if width and can_check_data() and not tensor.float().sum().isfinite():
             raise ValueError(f"`{name}` holds NaN or infinite values. Only target values can be masked.")
         return tensor
 
     def categories(name: str, tensor: Tensor | None, steps: tuple[int, ...], sizes: list[int], source: str) -> Tensor:
-        return _codes(name, features(name, tensor, steps, len(sizes), source), sizes)
+        return checked_codes(name, features(name, tensor, steps, len(sizes), source), sizes)
 
     width = config.num_time_features + config.num_dynamic_real_features
     source = "`num_time_features` + `num_dynamic_real_features`"
     time = reals("past_time_features", past_time_features, (given,), width, source)
     if with_future:
         time = torch.cat([time, reals("future_time_features", future_time_features, (horizon,), width, source)], 1)
-    if config.time_embedding != "continuous":
-        _codes("time_features", time[..., : config.num_time_features], config.time_cardinality)
     static_sizes = config.cardinality if config.num_static_categorical_features else []
-    past, observed = past[:, -needed:], past_weights[:, -needed:] != 0
+    past, observed = past[:, -needed:], past_weights[:, -needed:].bool()
     return Inputs(
         past_values=past,
         past_observed=observed,
         future_values=future,
-        future_weights=future_weights,
+        future_weights=None if future_weights is None else future_weights.to(past.dtype),
         time_features=time,
         dynamic_categories=categories(
             "dynamic_categorical_features",
@@ -147,16 +145,18 @@ def _values(
             f"but its shape is {tuple(values.shape)}."
         )
     values = values.to(torch.promote_types(torch.promote_types(values.dtype, dtype), torch.float32))
-    weights = (~values.isnan()).to(values.dtype)
-    if mask is not None:
+    observed = values == values  # a NaN counts as masked
+    if mask is None:
+        weights = observed
+    else:
         mask = mask[..., None] if mask.ndim == 2 else mask
         if mask.shape[:-1] != values.shape[:-1] or mask.shape[-1] not in (1, config.input_size):
             raise ValueError(
                 f"`{name.replace('values', 'observed_mask')}` has shape {tuple(mask.shape)}, "
                 f"but `{name}` has {tuple(values.shape)}."
             )
-        weights = weights * mask.to(values.dtype)
-    values = torch.where(weights != 0, values, 0)
+        weights = observed * mask
+    values = torch.where(weights.bool(), values, 0)
     if can_check_data() and not values.sum().isfinite():
         raise ValueError(f"`{name}` holds an infinite value. Mask it, or make it NaN.")
     return values, weights
@@ -169,17 +169,16 @@ def _check_size(name: str, tensor: Tensor, expected: tuple[int, ...], source: st
         )
 
 
-def _codes(name: str, codes: Tensor, cardinalities: list[int]) -> Tensor:
-    if cardinalities and codes.numel() and can_check_data():
-        flat = codes.flatten(0, -2)
-        wrong = (flat < 0) | (flat >= torch.tensor(cardinalities, device=flat.device)) | (flat != flat.long())
-        if wrong.any():
-            row, column = wrong.nonzero()[0].tolist()
-            size = cardinalities[column]
-            raise ValueError(
-                f"Feature {column} of `{name}` holds {flat[row, column].item()}, but its cardinality is {size}: "
-                f"codes are whole numbers from 0 to {size - 1}."
-            )
+def checked_codes(name: str, codes: Tensor, cardinalities: list[int]) -> Tensor:
+    if can_check_data():
+        for column, (values, size) in enumerate(zip(codes.unbind(dim=-1), cardinalities, strict=True)):
+            wrong = (values < 0) | (values >= size)
+            wrong = wrong | (values != values.round()) if values.is_floating_point() else wrong
+            if wrong.any():
+                raise ValueError(
+                    f"Feature {column} of `{name}` holds {values[wrong][0].item()}, but its cardinality is {size}: "
+                    f"codes are whole numbers from 0 to {size - 1}."
+                )
     return codes.long()
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 from transformers.cache_utils import EncoderDecoderCache
 
-from .configuration import InformerConfig, covariate_embedding_sizes
+from .configuration import InformerConfig
 from .decoder import InformerDecoder
 from .draft import LinearDraft, carry_forward
 from .embeddings import CategoryEmbedder
@@ -17,6 +17,7 @@ from .inputs import Inputs, check_inputs
 from .outputs import EncoderOutput, InformerModelOutput
 from .pretrained import InformerPreTrainedModel
 from .scaling import Scaling
+from .seasonal import roughness, seasonal_changes
 from .tokens import Steps, context_tokens, horizon_tokens, lagged
 
 
@@ -29,7 +30,7 @@ class InformerModel(InformerPreTrainedModel):
         statics = config.num_static_categorical_features
         self.embedder = CategoryEmbedder(config.cardinality[:statics], config.embedding_dimension)
         self.dynamic_embedder, self.past_embedder = (
-            CategoryEmbedder(sizes, covariate_embedding_sizes(sizes))
+            CategoryEmbedder(sizes, [config.covariate_embedding_dimension] * len(sizes))
             for sizes in (config.dynamic_cardinality, config.past_cardinality)
         )
         self.draft = LinearDraft(config) if config.draft_length else None
@@ -99,9 +100,13 @@ class InformerModel(InformerPreTrainedModel):
         covariates = [known, *self.dynamic_embedder(inputs.dynamic_categories)]
         covariates.append(pad(torch.cat(past_only, dim=-1), (0, 0, 0, ahead)))
         static = [*self.embedder(inputs.static_categories), inputs.static_reals, scaling.features.to(dtype)]
-        return Steps(
-            values.to(dtype), calendar, torch.cat(covariates, dim=-1), torch.cat(static, dim=-1), scaling, draft
-        )
+        rough: Tensor | float = 1.0
+        if config.season_length:
+            rough = roughness(values[:, : config.past_length], inputs.past_observed, config)
+            covariates.append(seasonal_changes(values, rough, config.season_length).to(dtype))
+            static.append(rough[:, 0].log().to(dtype))
+        features = torch.cat(covariates, dim=-1), torch.cat(static, dim=-1)
+        return Steps(values.to(dtype), calendar, *features, scaling, draft, rough)
 
     def run(
         self,

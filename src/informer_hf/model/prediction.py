@@ -30,13 +30,13 @@ class Calibration(nn.Module):
     """What fitting learns about a one-pass forecast, besides the weights."""
 
     spread: Tensor  # (horizon, 1): the draft's error at each step, in scaled units
-    kept_share: Tensor  # of the network's output
+    kept_share: Tensor  # (2,): of the network's correction to the location, and to the spread
     widening: Tensor
 
     def __init__(self, horizon: int) -> None:
         super().__init__()
         self.register_buffer("spread", torch.ones(horizon, 1))
-        self.register_buffer("kept_share", torch.ones(()))
+        self.register_buffer("kept_share", torch.ones(2))
         self.register_buffer("widening", torch.ones(()))
         self.coupling = StepCoupling(horizon)
 
@@ -123,7 +123,7 @@ class InformerForPrediction(InformerPreTrainedModel):
         if with_future:
             forecast = self.forecast_from(self._raw(decoded, steps), steps, inputs)
             params = tuple(without_single_target(part) for part in forecast.params)
-            loss = self._loss(forecast, loss_scale)
+            loss = self.loss_of(forecast, loss_scale)
         return self.as_asked(InformerPredictionOutput(loss=loss, params=params, **states), return_dict)
 
     @torch.no_grad()
@@ -195,11 +195,12 @@ class InformerForPrediction(InformerPreTrainedModel):
         return self._raw(self.model.run(steps, use_cache=False).last_hidden_state, steps)
 
     def forecast_from(self, raw: Params, steps: Steps, inputs: Inputs) -> Forecast:
-        anchor, fitted = NO_ANCHOR, self.calibration
+        head, anchor, fitted = self.parameter_projection, NO_ANCHOR, self.calibration
         if fitted is not None:
-            anchor = Anchor(0.0 if steps.draft is None else steps.draft, fitted.spread, fitted.widening)
-            raw = tuple(part * fitted.kept_share for part in raw)
-        head = self.parameter_projection
+            anchor = Anchor(
+                0.0 if steps.draft is None else steps.draft, fitted.spread * steps.roughness, fitted.widening
+            )
+            raw = tuple(part * fitted.kept_share[int(at != head.location)] for at, part in enumerate(raw))
         return Forecast(head, head.params(raw, anchor, steps.scaling), steps.scaling, inputs)
 
     def output_params(self, dec_output: Tensor) -> Params:
@@ -225,7 +226,7 @@ class InformerForPrediction(InformerPreTrainedModel):
         decoded = decoded[:, self.config.label_tokens :]
         return self.parameter_projection.raw(decoded if self.readout is None else self.readout(decoded, steps))
 
-    def _loss(self, forecast: Forecast, loss_scale: Tensor | None) -> Tensor | None:
+    def loss_of(self, forecast: Forecast, loss_scale: Tensor | None) -> Tensor | None:
         """The mean over observed steps of the sum over targets."""
         target, weights, scaling = forecast.inputs.future_values, forecast.inputs.future_weights, forecast.scaling
         if target is None or weights is None:

@@ -50,7 +50,11 @@ class Scaling:
 
 
 def signed_power(values: Tensor, power: float) -> Tensor:
-    return values if power == 1 else values.sign() * values.abs() ** power
+    if power == 1:
+        return values
+    if power in (0.25, 4):  # torch is many times faster at squares and square roots than at other powers
+        return signed_power(signed_power(values, power**0.5), power**0.5)
+    return values * values.abs() if power == 2 else (values.abs() ** power).copysign(values)
 
 
 def _observed_mean(values: Tensor, observed: Tensor) -> Tensor:

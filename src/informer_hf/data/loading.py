@@ -1,0 +1,115 @@
+"""From the user's data to a series store, for training or for forecasting."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from informer_hf.data.columns import as_numbers, match_columns, plain_name
+from informer_hf.data.filling import fill_store, observed_lengths
+from informer_hf.data.frequency import Frequency
+from informer_hf.data.grid import lay_out
+from informer_hf.data.layout import with_time_column
+from informer_hf.data.roles import Roles
+from informer_hf.data.schema import Schema
+from informer_hf.data.sources import frames_of
+from informer_hf.data.store import SeriesStore, joined
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What the user said about the data, before any was seen."""
+
+    roles: Roles
+    frequency: Frequency | None = None
+    aggregate: str | None = None
+    holidays: str | None = None
+    joint: bool = False
+
+
+def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tuple[SeriesStore, Schema]:
+    """The store without each series' last `holdout` steps, and a schema that has learned from it alone."""
+    schema = deepcopy(start) if isinstance(start, Schema) else None
+
+    def piece(frame: pd.DataFrame) -> SeriesStore:
+        nonlocal schema
+        if schema is None:
+            roles, frame, time = start.roles.settled(frame)
+            grid = lay_out(frame, time, roles.ids or [], start.frequency, binned=start.aggregate is not None)
+            schema = Schema(roles, time, grid.frequency, start.aggregate, start.holidays, start.joint)
+        else:
+            frame = _with_known_names(frame, schema, _needed(schema))
+            grid = lay_out(frame, schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None)
+        training = frame
+        if holdout and schema.roles.covariates:
+            lengths = observed_lengths(grid, [as_numbers(frame[name]) for name in schema.roles.targets])
+            training = frame[grid.steps < (grid.first + lengths - holdout)[grid.series]]
+        if len(training):
+            schema.learn(training)
+        return fill_store(frame, grid, schema)
+
+    store = joined(map(piece, frames_of(data, start.roles, start.frequency)))
+    assert schema is not None
+    if schema.holidays and schema.frequency.unit == "step":
+        raise ValueError("Holidays need dates, but the time column holds integer steps.")
+    store = store.until(store.lengths - holdout)
+    negative, fractional = store.first_negative_and_fraction < store.lengths[:, None]
+    for at, name in enumerate(schema.roles.targets):
+        for names, found in (
+            (schema.signed_targets, negative[:, at].all()),
+            (schema.fractional_targets, fractional[:, at].any()),
+        ):
+            if found and name not in names:
+                names.append(name)
+    return store, schema
+
+
+def forecasting_store(data: Any, schema: Schema, horizon: int = 0, future: Any = None) -> SeriesStore:
+    """With a `horizon`, the store is ready to forecast from each series' end; without, from inside it."""
+    if future is not None and schema.roles.known:
+        future = next(frames_of(future, replace(schema.roles, ids=None), schema.frequency))
+        present = {plain_name(name) for name in [*future.columns, *future.index.names]}
+        ids = [name for name in schema.ids if plain_name(name) in present]
+        future = _with_known_names(future, schema, [*ids, *schema.roles.known], "`future`")
+
+    def piece(frame: pd.DataFrame) -> SeriesStore:
+        frame = _with_known_names(frame, schema, _needed(schema))
+        grid = lay_out(frame, schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None)
+        return fill_store(frame, grid, schema, horizon, future)
+
+    return joined(map(piece, frames_of(data, schema.roles, schema.frequency)))
+
+
+def describe(store: SeriesStore, schema: Schema) -> str:
+    """One line on how the rows became series."""
+    first, last = store.frequency.times(
+        np.array([store.first_steps.min(), (store.first_steps + store.lengths).max() - 1])
+    )
+    names = ", ".join(map(str, schema.roles.targets[:6])) + ", ..." * (len(schema.roles.targets) > 6)
+    by = f" by {', '.join(map(str, schema.ids))}" if schema.ids else ""
+    span = f"{first} to {last}".replace(" 00:00:00", "")
+    return "; ".join(
+        [f"{len(store):,} series{by}", f"target {names}", f"frequency {store.frequency}", span, *store.notes]
+    )
+
+
+def _needed(schema: Schema) -> list[str]:
+    return list(dict.fromkeys([*schema.ids, *schema.roles.targets, *schema.roles.covariates]))
+
+
+def _with_known_names(frame: pd.DataFrame, schema: Schema, names: list[str], what: str = "the data") -> pd.DataFrame:
+    """The frame with one time column, and with its columns spelled as they were in training."""
+    present = {plain_name(name) for name in [*frame.columns, *frame.index.names]}
+    time = schema.roles.time if all(plain_name(name) in present for name in schema.roles.time) else []
+    try:
+        frame, time_name = with_time_column(frame, time, [name for name in schema.ids if name in names])
+        found = match_columns(frame, names)
+    except ValueError as error:
+        raise ValueError(f"In {what}: {error}") from error
+    renamed = pd.DataFrame(
+        {new: frame[old] for old, new in zip([time_name, *found], [schema.time_name, *names], strict=True)}, copy=False
+    )
+    renamed.attrs = frame.attrs
+    return renamed

@@ -1,0 +1,100 @@
+"""Which column plays which part, as the user declared or, where that is unambiguous, as the table shows."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from informer_hf.data.columns import is_mostly_numbers, list_names, match_columns, plain_name
+from informer_hf.data.layout import with_time_column
+
+ID_NAME = re.compile(r"(item|unique|series|ts)?id")
+OUTPUT_NAMES = ("target_name", "mean", "cutoff", "actual")
+
+
+@dataclass(frozen=True)
+class Roles:
+    targets: list[str] = field(default_factory=list)
+    time: list[str] = field(default_factory=list)  # the columns that make up the time
+    ids: list[str] | None = None  # None: to be inferred
+    known: list[str] = field(default_factory=list)
+    past: list[str] = field(default_factory=list)
+    static: list[str] = field(default_factory=list)
+
+    @property
+    def covariates(self) -> list[str]:
+        return [*self.known, *self.past, *self.static]
+
+    def settled(self, frame: pd.DataFrame) -> tuple["Roles", pd.DataFrame, str]:
+        """Every role filled with the frame's own labels; the frame with one time column; that column's name."""
+        timed, time = with_time_column(frame, self.time, self.ids or ())
+        declared = self if self.covariates else replace(self, **timed.attrs.get("covariates", {}))
+        known, past, static, targets = (
+            match_columns(timed, names) for names in (declared.known, declared.past, declared.static, self.targets)
+        )
+        free = [name for name in timed.columns if name not in {time, *known, *past, *static, *targets}]
+        ids = _infer_ids(timed, time, free, static) if self.ids is None else match_columns(timed, self.ids)
+        targets = targets or _infer_targets(timed, [name for name in free if name not in ids])
+        roles = Roles(targets, self.time or [time] * (time in frame.columns), ids, known, past, static)
+        roles._check(time)
+        return roles, timed, time
+
+    def _check(self, time: str) -> None:
+        ids = self.ids or []
+        names = pd.Index([time, *self.targets, *self.known, *self.past, *dict.fromkeys([*ids, *self.static])])
+        if names.has_duplicates:
+            raise ValueError(f"Column {names[names.duplicated()][0]!r} is given two roles. Give it one.")
+        if clashes := [name for name in (time, *ids) if name in OUTPUT_NAMES]:
+            raise ValueError(f"Forecasts have a column {clashes[0]!r} of their own. Rename yours.")
+
+
+def _infer_ids(frame: pd.DataFrame, time: str, free: list[str], static: list[str]) -> list[str]:
+    if "id_columns" in frame.attrs:
+        return match_columns(frame, frame.attrs["id_columns"])
+    labels = [name for name in free if frame[name].dtype.kind not in "fbM" and frame[name].nunique() <= len(frame) / 2]
+    named = [name for name in labels if ID_NAME.fullmatch(plain_name(name))]
+    if len(named) == 1 and len(labels) - len(named) == 0:
+        return named
+    stamps = frame[time].nunique()
+    if stamps > 0.9 * len(frame):
+        return named[:1]
+    text = [name for name in labels if not is_mostly_numbers(frame[name])]
+
+    def tells_apart(names: list[str]) -> bool:
+        return frame.duplicated([*names, time]).mean() < 0.01
+
+    if named and tells_apart(named[:1]):
+        return named[:1]
+    for group in (text, [name for name in labels if name not in text], static):
+        # A column with many more values than there are rows at a time is a measurement, however it splits them.
+        single = [
+            name for name in group if frame[name].nunique() <= _most_at_once(frame, time) * 2 and tells_apart([name])
+        ]
+        if single and frame[single].drop_duplicates().shape[0] > frame[single[0]].nunique():
+            raise ValueError(f"Any of {list_names(single)} could identify the series. Choose with id_column (--id).")
+        if single:
+            return single[:1]
+        if group is text and len(text) > 1 and tells_apart(text):
+            return text
+    return named[:1] or (text if len(text) == 1 else [])
+
+
+def _most_at_once(frame: pd.DataFrame, time: str) -> int:
+    return int(frame[time].value_counts().iloc[0])
+
+
+def _infer_targets(frame: pd.DataFrame, free: list[str]) -> list[str]:
+    if frame.attrs.get("target") in free:
+        return [frame.attrs["target"]]
+    numbers = [name for name in free if is_mostly_numbers(frame[name]) and frame[name].notna().any()]
+    if "target" in numbers:
+        return ["target"]
+    measured = [name for name in numbers if frame[name].dtype.kind != "b" and not _counts_rows(frame[name])]
+    if not numbers:
+        raise ValueError(f"There is no column of numbers to forecast. The columns are {list_names(frame.columns)}.")
+    return measured or numbers
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    return column.dtype.kind in "iu" and column.iloc[0] in (0, 1) and bool((np.diff(column.to_numpy()) == 1).all())

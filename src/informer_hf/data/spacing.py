@@ -1,0 +1,125 @@
+"""Infers the frequency from the spacing of timestamps, despite gaps, holidays, jitter and clock changes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from informer_hf.data.frequency import (
+    DAY,
+    EVERY_DAY,
+    HOUR,
+    SECOND,
+    WEEKDAYS,
+    Frequency,
+    local_nanoseconds,
+    most_common,
+    weekday,
+)
+
+SAMPLE_ROWS = 300_000
+ROUND_SIZES = np.array(
+    [n * 10**power for power in range(3, 9) for n in (1, 2, 5)]
+    + [n * unit for unit in (SECOND, 60 * SECOND) for n in (1, 2, 3, 5, 10, 15, 20, 30)]
+    + [n * HOUR for n in (1, 2, 3, 4, 6, 8, 12)]
+)
+IRREGULAR = (
+    "The timestamps are not evenly spaced. Give freq (--freq), with aggregate='mean' or 'sum' (--aggregate) "
+    "to combine the rows of each step."
+)
+
+
+def ordered_sample(series: np.ndarray, times: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """The rows of the first few series, sorted by series and time."""
+    if len(series) > SAMPLE_ROWS:
+        kept = np.flatnonzero(series <= np.searchsorted(np.bincount(series).cumsum(), SAMPLE_ROWS))
+        series, times = series[kept], times[kept]
+    order = np.lexsort((times.asi8 if times.dtype.kind == "M" else times.to_numpy(), series))[-4 * SAMPLE_ROWS :]
+    return series[order], times[order]
+
+
+def gaps(series: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """The distances between neighbouring rows of one series, leaving out repeats."""
+    distances = np.diff(positions)
+    return distances[(series[1:] == series[:-1]) & (distances > 0)]
+
+
+def infer_frequency(series: np.ndarray, times: pd.Index, all_times: pd.Index) -> Frequency:
+    """`series` and `times` are an `ordered_sample`. Opening days and hours are judged on `all_times`."""
+    distances = gaps(series, times.asi8 if times.dtype.kind == "M" else times.to_numpy())
+    if not len(distances):
+        raise ValueError("No series has two different timestamps, so there is no frequency to infer.")
+    if times.dtype.kind != "M":
+        candidates = [Frequency("step")]
+    elif np.quantile(distances, 0.1) < 22 * HOUR:
+        candidates = [Frequency("ns"), Frequency("ns", wall_clock=True)]
+    else:
+        weeks = np.mean(gaps(series, local_nanoseconds(times)) == 28 * DAY) > 0.8
+        candidates = [Frequency("month" if distances.min() >= 25 * DAY and not weeks else "day")]
+        candidates.append(Frequency("day"))
+    fits = [_sized(candidate, series, times) for candidate in candidates]
+    if candidates[0].unit == "month" and not _keeps_its_day(times):
+        fits.reverse()  # every 30 days, say
+    share, found = max(fits, key=lambda fit: fit[0])
+    if share < 0.9:
+        raise ValueError(IRREGULAR)
+    return _with_opening_times(found, all_times)
+
+
+def _keeps_its_day(times: pd.Index) -> bool:
+    days = times.day.to_numpy()
+    return bool(np.ptp(days) <= 6 or days.min() >= 25)
+
+
+def _sized(frequency: Frequency, series: np.ndarray, times: pd.Index) -> tuple[float, Frequency]:
+    """The likeliest step in this frequency's unit, and the share of distances that are whole steps."""
+    positions = frequency.positions(times)
+    distances = gaps(series, positions)
+    if not len(distances):
+        return 0.0, frequency
+    usual, divisor = most_common(distances), int(np.gcd.reduce(distances))
+    size, share = usual, float(np.mean(distances % usual == 0))
+    if frequency.unit == "day" and usual % 7 == 0:
+        share = float(np.mean((distances + 1) % usual <= 2))  # a holiday moves a weekly stamp by a day
+    if share < 0.9 and np.mean(distances == divisor) >= 0.05 and not _jitters(frequency, distances):
+        size, share = divisor, 0.99
+    elif share < 0.9 and _jitters(frequency, distances):
+        size, share = _round_size(distances), 0.95
+    phase = most_common(positions % size)
+    if share == 0.95 and np.mean(np.abs((positions + size // 2) % size - size // 2) <= size // 4) > 0.99:
+        phase = 0
+    return share, replace(frequency, size=size, phase=phase)
+
+
+def _round_size(distances: np.ndarray) -> int:
+    return int(ROUND_SIZES[np.abs(np.log(ROUND_SIZES / np.median(distances))).argmin()])
+
+
+def _jitters(frequency: Frequency, distances: np.ndarray) -> bool:
+    """Whether a logger's stamps scatter a little around a round step."""
+    steps = distances / _round_size(distances)
+    return frequency.unit == "ns" and bool(np.mean((np.abs(steps - steps.round()) < 0.25) & (steps > 0.5)) > 0.95)
+
+
+def _with_opening_times(frequency: Frequency, times: pd.Index) -> Frequency:
+    """Leave out weekdays and hours that never have a row, where there is enough data to tell them from gaps."""
+    intraday = frequency.unit == "ns" and DAY % frequency.size == 0
+    if not intraday and (frequency.unit, frequency.size) != ("day", 1):
+        return frequency
+    days, time_of_day = np.divmod(local_nanoseconds(times), DAY)
+    first = days.min()
+    seen = np.flatnonzero(np.bincount(days - first)) + first
+    counts = np.bincount(weekday(seen), minlength=7)
+    weekmask = "".join("1" if count else "0" for count in counts)
+    spans_a_weekend = weekmask == WEEKDAYS and seen[-1] - first >= 7
+    if not spans_a_weekend and counts[counts > 0].min() < 4:
+        weekmask = EVERY_DAY
+    frequency = replace(frequency, weekmask=weekmask)
+    if not intraday:
+        return frequency
+    opens, open_for = int(time_of_day.min()), int(np.ptp(time_of_day)) + frequency.size
+    if len(seen) >= 4 and open_for <= DAY - max(2 * HOUR, frequency.size) and open_for % frequency.size == 0:
+        return replace(frequency, opens=opens, open_for=open_for, phase=0, wall_clock=True)
+    if weekmask != EVERY_DAY:
+        return replace(frequency, phase=most_common(time_of_day[:SAMPLE_ROWS] % frequency.size), wall_clock=True)
+    return frequency

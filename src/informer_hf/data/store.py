@@ -1,0 +1,111 @@
+"""The series store: every series on its grid, end to end in flat arrays, found by offsets."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from informer_hf.data.frequency import Frequency
+
+ROW_ARRAYS = ("values", "known_reals", "known_codes", "past_reals", "past_codes")
+SERIES_ARRAYS = ("lengths", "first_steps", "shifts", "static_reals", "static_codes")
+BLOCK_ROWS = 2_000_000  # passes over the store take this many rows at a time, so that it can stay on disk
+
+
+@dataclass
+class SeriesStore:
+    frequency: Frequency
+    keys: pd.DataFrame
+    offsets: np.ndarray  # (series + 1,); rows past a series' length hold its known future
+    lengths: np.ndarray
+    first_steps: np.ndarray
+    shifts: np.ndarray
+    values: np.ndarray  # (rows, targets), with NaN where unobserved
+    known_reals: np.ndarray
+    known_codes: np.ndarray
+    past_reals: np.ndarray
+    past_codes: np.ndarray
+    static_reals: np.ndarray  # (series, width)
+    static_codes: np.ndarray
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def until(self, lengths: np.ndarray) -> "SeriesStore":
+        """A view in which each series ends early."""
+        return replace(self, lengths=np.clip(lengths, 0, self.lengths))
+
+    def times(self, series: np.ndarray, positions: np.ndarray) -> pd.Index:
+        """The timestamps at `positions` within each of `series`, flattened."""
+        steps, shifts = np.broadcast_arrays(self.first_steps[series] + positions, self.shifts[series])
+        if steps.size and not self.shifts.any() and np.ptp(steps) < steps.size:
+            return self.frequency.times(np.arange(steps.min(), steps.max() + 1)).take(steps.ravel() - steps.min())
+        return self.frequency.times(steps.ravel(), shifts.ravel())
+
+    def seasonal_error(self, season: int) -> np.ndarray:
+        """MASE's denominator, (series, targets): the mean size of the change over one season, or NaN."""
+        errors = []
+        for values, positions, starts in self._blocks():
+            changes = np.full_like(values, np.nan)
+            changes[season:] = np.abs(values[season:] - values[:-season])
+            counted = ~np.isnan(changes) & (positions >= season)
+            with np.errstate(invalid="ignore"):
+                errors.append(
+                    np.add.reduceat(np.where(counted, changes, 0), starts)
+                    / np.add.reduceat(counted, starts, dtype=float)
+                )
+        return np.concatenate(errors)
+
+    @cached_property
+    def first_negative_and_fraction(self) -> np.ndarray:
+        """(2, series, targets): where each is first below zero, and first not whole; past the end if never."""
+        never = np.iinfo(np.int64).max
+        found = [
+            [
+                np.minimum.reduceat(np.where(cells, positions, never), starts)
+                for cells in (values < 0, np.floor(values) < values)
+            ]
+            for values, positions, starts in self._blocks()
+        ]
+        return np.concatenate(found, axis=1)
+
+    def _blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For runs of whole series: their values, each row's position in its series, and each series' first row."""
+        cuts = np.unique([*np.searchsorted(self.offsets[:-1], range(0, self.offsets[-1], BLOCK_ROWS)), len(self)])
+        for first, stop in zip(cuts[:-1], cuts[1:], strict=True):
+            starts, sizes = self.offsets[first:stop] - self.offsets[first], np.diff(self.offsets[first : stop + 1])
+            positions = (np.arange(sizes.sum()) - starts.repeat(sizes))[:, None]
+            inside = positions < self.lengths[first:stop].repeat(sizes)[:, None]
+            yield np.where(inside, self.values[self.offsets[first] : self.offsets[stop]], np.nan), positions, starts
+
+
+def joined(pieces: Iterable[SeriesStore]) -> SeriesStore:
+    """One store of many. Their rows go to temporary files as they come, and are mapped back into memory."""
+    iterator = iter(pieces)
+    first, second = next(iterator), next(iterator, None)
+    if second is None:
+        return first
+    files, parts = {name: tempfile.TemporaryFile() for name in ROW_ARRAYS}, []  # noqa: SIM115
+    for source in ([first, second], iterator):
+        for piece in source:
+            for name, file in files.items():
+                file.write(getattr(piece, name).tobytes())
+            parts.append(replace(piece, **{name: getattr(piece, name)[:0].copy() for name in ROW_ARRAYS}))
+    offsets = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]).cumsum()
+    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in SERIES_ARRAYS}
+    for name, file in files.items():
+        with file:
+            file.flush()
+            like = getattr(first, name)
+            shape = (offsets[-1], like.shape[1])
+            arrays[name] = (
+                np.asarray(np.memmap(file, like.dtype, "r", shape=shape)) if like.size else np.empty(shape, like.dtype)
+            )
+    keys = pd.concat([part.keys for part in parts], ignore_index=True)
+    if keys.duplicated().any():
+        raise ValueError(f"Several entries have the id {keys[keys.duplicated()].iloc[0].tolist()}. Give each its own.")
+    return replace(first, keys=keys, offsets=offsets, **arrays)

@@ -1,0 +1,118 @@
+"""Rolling-origin backtests: the last windows of each series, scored beside the baselines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from informer_hf.data.grid import series_name, time_name
+from informer_hf.data.windows import WindowCutter, Windows
+from informer_hf.evaluation.forecasting import Forecasts, forecast_table
+from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms, scores
+
+MODEL = "informer"
+SCORED_CELLS = 500_000
+Method = Callable[[Windows, list[float]], Forecasts]
+
+
+def holdout_for(horizon: int, windows: int, stride: int | None) -> int:
+    """How many steps at the end of a series a backtest covers."""
+    if windows < 1 or (stride is not None and stride < 1):
+        raise ValueError(f"windows and stride must be 1 or more, but they are {windows} and {stride}.")
+    return horizon + (windows - 1) * (stride or horizon)
+
+
+def rolling_windows(cutter: WindowCutter, count: int, stride: int | None, trained: np.ndarray) -> Windows:
+    """A series too short for all the windows gives those that have some history."""
+    store, holdout = cutter.store, holdout_for(cutter.horizon, count, stride)
+    if store.lengths.max() <= holdout:
+        raise ValueError(
+            f"{count} windows cover {holdout} steps, but the longest series has {store.lengths.max()}. Ask for fewer."
+        )
+    origins = store.lengths[:, None] - holdout + np.arange(count) * (stride or cutter.horizon)
+    series, numbers = np.nonzero(origins > 0)
+    origins = origins[series, numbers]
+    if (seen := origins < trained[series]).any():
+        at = seen.argmax()
+        first, until = (
+            time_name(store.times(series[at : at + 1], step)[0]) for step in (origins[at], trained[series[at]] - 1)
+        )
+        raise ValueError(
+            f"The backtest would start at {first}{series_name(store.keys, series[at])}, but the model was trained on "
+            f"data up to {until}. Fit with holdout={holdout} to keep those steps out of training, or backtest on newer data."
+        )
+    return cutter.every_target(series, origins)
+
+
+@dataclass(repr=False)
+class BacktestReport:
+    """Tables are computed when first asked for. The model's comes first, then the baselines'."""
+
+    cutter: WindowCutter
+    windows: Windows
+    methods: dict[str, Method]
+    units: np.ndarray  # (series, targets): the seasonal-naive error before the first window
+    levels: list[float]
+
+    def __repr__(self) -> str:
+        return self.metrics.to_string(float_format="{:.4g}".format)
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        """As `predict` gives them, with the last timestamp that each saw (`cutoff`) and the truth (`actual`)."""
+        return forecast_table(
+            self.cutter, self.windows, self.methods[MODEL](self.windows, self.levels), self.levels, True
+        )
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """One row for each method. MASE is the mean over series; the rest pool all cells."""
+        overall = scores(self._sums[0].groupby("model", sort=False).sum())
+        return overall.assign(MASE=scores(self._sums[0])["MASE"].groupby("model").mean())
+
+    @cached_property
+    def by_series(self) -> pd.DataFrame:
+        table, names = scores(self._sums[0]).reset_index(), self.cutter.schema.roles.targets
+        series, targets = np.divmod(table.pop("group").to_numpy(), len(names))
+        keys = self.cutter.store.keys.iloc[series].reset_index(drop=True)
+        return pd.concat([keys.assign(target_name=np.array(names, dtype=object)[targets]), table], axis=1)
+
+    @cached_property
+    def by_step(self) -> pd.DataFrame:
+        return scores(self._sums[1]).reset_index()
+
+    def plot(self, path: Any = None, max_series: int = 4) -> Any:
+        """The forecasts against the truth, the error by step, and the coverage by step."""
+        from informer_hf.evaluation.plots import plot_backtest  # matplotlib is slow to import
+
+        return plot_backtest(self, path, max_series)
+
+    @cached_property
+    def _sums(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Each method's sums by series and target, and by step."""
+        pairs = {name: self._sums_of(method) for name, method in self.methods.items()}
+        by_group, by_step = (
+            pd.concat({name: pair[at] for name, pair in pairs.items()}, names=["model"]) for at in (0, 1)
+        )
+        return by_group, by_step
+
+    def _sums_of(self, method: Method) -> tuple[pd.DataFrame, pd.DataFrame]:
+        cutter, by_group, by_step = self.cutter, [], []
+        for windows in self.windows.batches(max(1, SCORED_CELLS // cutter.horizon)):
+            truth = cutter.truth(windows)
+            terms = cell_terms(method(windows, WQL_LEVELS), WQL_LEVELS, truth, cutter.of_target(self.units, windows))
+            groups = (windows.series * self.units.shape[1] + windows.targets)[:, None] + np.arange(truth.shape[2])
+            by_group.append(
+                pd.DataFrame({name: term.sum(axis=1).ravel() for name, term in terms.items()}, groups.ravel())
+            )
+            by_step.append(
+                pd.DataFrame(
+                    {name: term.sum(axis=(0, 2)) for name, term in terms.items()}, 1 + np.arange(cutter.horizon)
+                )
+            )
+        return pd.concat(by_group).rename_axis("group").groupby("group").sum(), pd.concat(by_step).rename_axis(
+            "step"
+        ).groupby("step").sum()

@@ -1,0 +1,43 @@
+"""The forecasts that a model has to beat."""
+
+from copy import deepcopy
+from statistics import NormalDist
+
+import numpy as np
+import torch
+
+from informer_hf.data.windows import WindowCutter, Windows
+from informer_hf.evaluation.forecasting import Forecasts
+from informer_hf.model.draft import carry_forward
+from informer_hf.model.prediction import InformerForPrediction
+
+SEASONS_BACK = 4
+
+
+def seasonal_naive(cutter: WindowCutter, windows: Windows, levels: list[float], units: np.ndarray) -> Forecasts:
+    """The last season again, with Normal intervals that grow as a seasonal random walk's do.
+
+    `units` is each series' mean seasonal change. A gap takes the season before, or else the step before.
+    """
+    season, steps = cutter.store.frequency.season, np.arange(cutter.horizon)
+    seasons = max(SEASONS_BACK, 96 // season)
+    past = cutter.values(windows, -seasons * season, 0)
+    last = past[:, -season:]
+    for back in range(1, seasons if np.isnan(last).any() else 0):
+        last = np.where(np.isnan(last), past[:, -(back + 1) * season : -back * season], last)
+    if np.isnan(last).any():
+        carried = carry_forward(torch.from_numpy(np.nan_to_num(past)), torch.from_numpy(~np.isnan(past))).numpy()
+        last = np.where(np.isnan(last), carried[:, -1:], last)
+    mean = last[:, steps % season]
+    deviation = cutter.of_target(units, windows)[:, None] * np.sqrt(np.pi / 2 * (1 + steps // season))[:, None]
+    scores = np.array([NormalDist().inv_cdf(level) for level in levels])[:, None, None]
+    return Forecasts(mean, mean[:, None] + scores * deviation[:, None])
+
+
+def draft_alone(model: InformerForPrediction) -> InformerForPrediction:
+    """A copy that keeps none of the network's output: the linear draft, with its own errors as the spread."""
+    linear = deepcopy(model)
+    assert linear.calibration is not None
+    linear.calibration.kept_share.zero_()
+    linear.calibration.widening.fill_(1)
+    return linear

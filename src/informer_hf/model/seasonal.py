@@ -1,0 +1,33 @@
+"""How much a window changes from one season to the next.
+
+A series that repeats almost exactly and a noisy one look alike once scaled, but need corrections and intervals of
+very different sizes. Measuring both in these changes lets one network serve them.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from .configuration import InformerConfig
+
+LEAST_ROUGHNESS = 0.01
+
+
+def roughness(scaled_past: Tensor, observed: Tensor, config: InformerConfig) -> Tensor:
+    """The mean size of the context's seasonal changes, (batch, 1, targets); 1 where it shows nothing."""
+    season = config.season_length
+    context, observed = scaled_past[:, -config.context_length :], observed[:, -config.context_length :]
+    paired = observed[:, season:] & observed[:, :-season]
+    sizes = ((context[:, season:] - context[:, :-season]).abs() * paired).sum(dim=1, keepdim=True)
+    pairs = paired.sum(dim=1, keepdim=True)
+    # A small imagined change of ordinary size keeps a few pairs from promising too much.
+    return (
+        ((sizes + 1 / (1 + pairs)) / (pairs + 1 / (1 + pairs)))
+        .clamp(min=LEAST_ROUGHNESS)
+        .where(context.any(dim=1, keepdim=True), 1)
+    )
+
+
+def seasonal_changes(values: Tensor, unit: Tensor, season: int) -> Tensor:
+    changes = (values[:, season:] - values[:, :-season]) / unit
+    return pad(changes * torch.rsqrt(1 + changes.square() / 16), (0, 0, season, 0))  # softly limited to 4 units

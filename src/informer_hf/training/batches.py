@@ -1,0 +1,33 @@
+"""Random training batches. A batch depends only on its seed, so a run can resume anywhere."""
+
+import numpy as np
+import torch
+
+from informer_hf.data.schema import UNKNOWN
+from informer_hf.data.windows import Batch
+from informer_hf.training.splits import Examples
+
+# How often a window's category is replaced by the unknown entry, which trains that entry.
+UNKNOWN_RATES = {
+    "static_categorical_features": 0.2,
+    "dynamic_categorical_features": 0.03,
+    "past_categorical_features": 0.03,
+}
+RECENCY = 2
+
+
+class RandomBatches:
+    def __init__(self, examples: Examples, size: int) -> None:
+        self.examples, self.size, self.origins = examples, size, examples.origins()
+
+    def __call__(self, rng: np.random.Generator) -> Batch:
+        windows = self.origins.numbered(rng.integers(len(self.origins), size=self.size))
+        starts, stops = self.origins.starts[windows.series], self.origins.stops[windows.series]
+        # Half the windows lean toward the end of their series, which is most like what comes next.
+        leaning = rng.uniform(size=self.size) ** np.where(rng.uniform(size=self.size) < 0.5, 1, RECENCY)
+        windows.origins = stops - 1 - (leaning * (stops - starts)).astype(np.int64)
+        batch = self.examples.batch(windows)
+        for name, rate in UNKNOWN_RATES.items():
+            if name in batch:
+                batch[name].masked_fill_(torch.from_numpy(rng.uniform(size=batch[name].shape) < rate), UNKNOWN)
+        return batch

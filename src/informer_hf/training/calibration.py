@@ -1,0 +1,155 @@
+"""What validation decides: how much of the network to keep, how wide intervals are, and how steps move together."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from accelerate.utils import send_to_device
+from torch import Tensor
+
+from informer_hf.data.windows import Windows
+from informer_hf.model.forecast import Forecast
+from informer_hf.model.prediction import Calibration, InformerForPrediction
+from informer_hf.training.splits import Examples
+
+SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
+COVERAGE, INTERVAL = 0.8, [0.1, 0.9]
+BATCH_CELLS, PATH_CELLS, PATHS = 400_000, 30_000, 100
+# Evidence is counted in independent horizons. This many weigh as much as what was believed before.
+PRIOR_EVIDENCE = 6
+
+
+class Validation:
+    """Labelled windows, cut once."""
+
+    def __init__(self, examples: Examples, windows: Windows, device: torch.device) -> None:
+        size = max(1, BATCH_CELLS // (examples.cutter.past_length + examples.cutter.horizon))
+        count = math.ceil(len(windows) / size)
+        # Interleaved, so that each batch is a fair sample of all the windows.
+        self.batches = [send_to_device(examples.batch(windows[at::count]), device) for at in range(count)]
+        self.evidence = examples.independent_horizons(windows)
+
+    @torch.no_grad()
+    def loss(self, model: InformerForPrediction) -> float:
+        return float(torch.stack([model(**batch).loss for batch in self.batches]).mean())
+
+
+class Rehearsal:
+    """The network's output on validation windows, from which forecasts under any calibration are cheap."""
+
+    def __init__(self, model: InformerForPrediction, validation: Validation) -> None:
+        assert model.calibration is not None
+        self.model, self.fitted, self.evidence = model, model.calibration, validation.evidence
+        self.units, self.parts = [batch["loss_scale"] for batch in validation.batches], []
+        for batch in validation.batches:
+            inputs = model.model.check_inputs(True, **{name: batch[name] for name in batch.keys() - {"loss_scale"}})
+            steps = model.model.steps(inputs)
+            self.parts.append((model.network_output(steps), steps, inputs))
+
+    def forecasts(self) -> list[Forecast]:
+        return [self.model.forecast_from(*part) for part in self.parts]
+
+    def loss(self) -> float:
+        return sum(float(self.model.loss_of(*pair)) for pair in zip(self.forecasts(), self.units, strict=True)) / len(
+            self.units
+        )  # type: ignore[arg-type]
+
+
+@torch.no_grad()
+def choose_kept_share(model: InformerForPrediction, selection: Validation) -> None:
+    """The network's weights were chosen on these windows too, so its correction must win by a margin."""
+    rehearsal = Rehearsal(model, selection)
+    kept, margin = rehearsal.fitted.kept_share, 0.15 / math.sqrt(selection.evidence)
+
+    def judged(part: int, share: float) -> float:
+        kept[part] = share
+        loss = rehearsal.loss()
+        return (loss if model.config.loss == "nll" else math.log(loss + 1e-12)) + margin * share**2 / 2
+
+    for part in (0, 1, 0):
+        kept[part] = min(SHARES, key=lambda share: judged(part, share))  # noqa: B023
+
+
+@torch.no_grad()
+def calibrate(model: InformerForPrediction, validation: Validation, draft_errors: Tensor | None) -> None:
+    """Widen intervals until they hold their share of the truth, then couple the steps until totals do too."""
+    if model.config.distribution_output == "point":
+        return
+    rehearsal = Rehearsal(model, validation)
+    fitted = rehearsal.fitted
+    trust = validation.evidence / (validation.evidence + PRIOR_EVIDENCE * (draft_errors is not None))
+
+    def coverage_at(widening: float) -> tuple[float, float]:
+        fitted.widening.fill_(widening)
+        return _coverage([(*_interval(forecast), *_truth(forecast)) for forecast in rehearsal.forecasts()])
+
+    fitted.widening.fill_(_factor_that_covers(coverage_at) ** trust)
+    forecasts = rehearsal.forecasts()
+    errors = [f.head.errors(f.params, _truth(f)[0], f.scaling) * _truth(f)[1] for f in forecasts]
+    spectrum = fitted.coupling.measure(torch.cat(errors))
+    if draft_errors is not None:
+        standardised = draft_errors.to(spectrum.device).nan_to_num()[..., None] / fitted.spread
+        spectrum = fitted.coupling.measure(standardised).lerp(spectrum, trust)
+
+    def total_coverage_at(factor: float) -> tuple[float, float]:
+        _set_spectrum(fitted, spectrum, factor)
+        return _coverage([_totals(forecasts[0], fitted)])
+
+    # A window gives one total where it gives many steps, so totals need more evidence.
+    _set_spectrum(fitted, spectrum, _factor_that_covers(total_coverage_at) ** trust**4)
+
+
+def _factor_that_covers(coverage_at: Callable[[float], tuple[float, float]]) -> float:
+    """Bisect from 1. Ties with an interval's ends, as counts have, may count as inside or outside."""
+    low, high = -math.log(16), math.log(16)
+    for _ in range(9):
+        middle = (low + high) / 2
+        strictly_inside, inside = coverage_at(math.exp(middle))
+        if strictly_inside <= COVERAGE <= inside:
+            break
+        low, high = (middle, high) if inside < COVERAGE else (low, middle)
+    return math.exp(middle)
+
+
+def _coverage(parts: list[tuple[Tensor, ...]]) -> tuple[float, float]:
+    low, high, truth, observed = (torch.cat(column) for column in zip(*parts, strict=True))
+    if not observed.any():
+        return 0.0, 1.0
+    strictly, loosely = (low < truth) & (truth < high), (low <= truth) & (truth <= high)
+    return float(strictly[observed].float().mean()), float(loosely[observed].float().mean())
+
+
+def _truth(forecast: Forecast) -> tuple[Tensor, Tensor]:
+    values, weights = forecast.inputs.future_values, forecast.inputs.future_weights
+    assert values is not None and weights is not None  # noqa: PT018
+    return values, weights > 0
+
+
+def _noise(forecast: Forecast) -> tuple[Tensor, torch.Generator]:
+    like = forecast.params[0]
+    generator = torch.Generator(like.device).manual_seed(0)
+    return torch.randn(PATHS, *like.shape, generator=generator, device=like.device), generator
+
+
+def _interval(forecast: Forecast) -> Tensor:
+    if forecast.head.has_quantile_function:
+        return forecast.quantiles(INTERVAL)
+    return _ends(forecast.values(*_noise(forecast)))
+
+
+def _ends(draws: Tensor) -> Tensor:
+    return draws.sort(dim=0).values[[round(level * (PATHS + 1)) - 1 for level in INTERVAL]]
+
+
+def _totals(forecast: Forecast, fitted: Calibration) -> tuple[Tensor, ...]:
+    forecast = forecast[:: 1 + forecast.params[0].numel() // PATH_CELLS]
+    (noise, generator), (truth, observed) = _noise(forecast), _truth(forecast)
+    totals = (forecast.values(fitted.coupling(noise), generator) * observed).sum(dim=2)
+    return *_ends(totals), truth.sum(dim=1), observed.any(dim=1)
+
+
+def _set_spectrum(fitted: Calibration, spectrum: Tensor, factor: float) -> None:
+    """Multiply the total's variance, keeping that of single steps."""
+    horizon = fitted.coupling.horizon
+    raised = torch.cat([spectrum[:1] * factor, spectrum[1:]])
+    fitted.coupling.spectrum.copy_(raised * horizon / (horizon + raised[0] - spectrum[0]))

@@ -1,0 +1,21 @@
+"""Makes room in a trained model for the series and categories that fine-tuning brings."""
+
+import torch
+
+from informer_hf.data.schema import UNKNOWN, Schema
+from informer_hf.data.store import SeriesStore
+from informer_hf.model.configuration import InformerConfig
+from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.training.recipe import feature_fields, support_fields
+
+
+def grown(base: InformerForPrediction, schema: Schema, store: SeriesStore) -> InformerForPrediction:
+    """A copy in which each new entry starts as the unknown one."""
+    support = {name: holds and getattr(base.config, name) for name, holds in support_fields(store).items()}
+    model = InformerForPrediction(InformerConfig.from_dict(base.config.to_dict() | feature_fields(schema) | support))
+    weights = dict(base.state_dict())
+    for name, wanted in model.state_dict().items():
+        if added := len(wanted) - len(weights[name]) if wanted.ndim else 0:
+            weights[name] = torch.cat([weights[name], weights[name][UNKNOWN].expand(added, -1)])
+    model.load_state_dict(weights)
+    return model

@@ -1,0 +1,176 @@
+"""The one training loop, on Accelerate: weight averaging, early stopping, schedules and resuming."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast, broadcast_object_list, send_to_device
+from torch.utils.checkpoint import checkpoint
+from tqdm.auto import tqdm
+
+from informer_hf.data.windows import Batch
+from informer_hf.data.writing import atomic_path
+from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.training.optimizer import Optimizer
+from informer_hf.training.options import FitOptions
+from informer_hf.training.schedules import Schedule
+
+CHECKS, PATIENCE = 20, 5
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    best_step: int = 0
+    best_loss: float = math.inf
+    stopped: str = ""  # why, once it has
+    best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
+
+
+@dataclass
+class Phase:
+    name: str
+    schedule: Schedule
+    batches: Callable[[np.random.Generator], Batch]
+    validate: Callable[[InformerForPrediction], float] | None  # without it, the last weights are kept
+    deadline: float
+    fingerprint: str  # of the data and the settings, so that only the same run is resumed
+
+
+class Loop:
+    def __init__(
+        self, model: InformerForPrediction, phase: Phase, options: FitOptions, accelerator: Accelerator
+    ) -> None:
+        self.model, self.phase, self.options, self.accelerator = model, phase, options, accelerator
+        self.averaged = deepcopy(model).eval()
+        self._weights = [weight.detach() for weight in self.model.parameters()]
+        self._averaged_weights = [weight.detach() for weight in self.averaged.parameters()]
+        self.optimizer = Optimizer(model)
+        self.progress = Progress(best_weights=_copied(model))
+        self.file = None if options.checkpoint_dir is None else Path(options.checkpoint_dir) / f"{phase.name}.pt"
+
+    def run(self) -> Progress:
+        """Leaves the best averaged weights in the model."""
+        accelerator, progress, steps = self.accelerator, self._resumed(), self.phase.schedule.steps
+        wrapped, optimizer = accelerator.prepare_model(self.model), accelerator.prepare_optimizer(self.optimizer)
+        self.model.train()
+        set_checkpointing(self.model, self.options.activation_checkpointing)
+        if self.options.freeze_encoder:
+            self.model.get_encoder().eval()
+        shown = self.options.verbose and accelerator.is_local_main_process
+        every = max(1, min(steps, max(10, steps // CHECKS)))
+        with tqdm(
+            total=steps, initial=progress.step, desc=self.phase.name, leave=False, disable=None if shown else True
+        ) as bar:
+            while progress.step < steps and not progress.stopped:
+                losses = []
+                for _ in range(min(every, steps - progress.step)):
+                    losses.append(self._step(wrapped, optimizer))
+                    bar.update()
+                    if accelerator.num_processes == 1 and time.monotonic() > self.phase.deadline:
+                        break
+                self._check(float(accelerator.reduce(torch.stack(losses).mean(), "mean")), every)
+        accelerator.unwrap_model(wrapped, keep_fp32_wrapper=False)
+        accelerator._models.pop(), accelerator._optimizers.pop()  # a user's accelerator must not keep them alive
+        set_checkpointing(self.model, False)
+        self.phase.schedule.finish(self.model)
+        self.model.load_state_dict(progress.best_weights)
+        self.model.eval().zero_grad()
+        return progress
+
+    def _step(self, wrapped: torch.nn.Module, optimizer: Any) -> torch.Tensor:
+        accelerator, step = self.accelerator, self.progress.step
+        rng = np.random.default_rng([self.options.seed, len(self.phase.name), step, accelerator.process_index])
+        _seed(accelerator.device, int(rng.integers(2**62)))
+        extra = self.phase.schedule.apply(step, self.model, self.optimizer)
+        losses = []
+        for remaining in reversed(range(accelerator.gradient_accumulation_steps)):
+            with accelerator.no_sync(wrapped) if remaining else torch.enable_grad():
+                loss = wrapped(**send_to_device(self.phase.batches(rng), accelerator.device), **extra).loss
+                accelerator.backward(loss)
+            losses.append(loss.detach())
+        accelerator.unscale_gradients(optimizer)
+        torch.nn.utils.clip_grad_norm_(self.optimizer.trained, 1.0, foreach=True)
+        optimizer.step()
+        optimizer.zero_grad()
+        self.progress.step += 1
+        # The average spans about the last tenth of the steps.
+        torch._foreach_lerp_(self._averaged_weights, self._weights, 10 / (self.progress.step + 9))
+        return torch.stack(losses).mean()
+
+    def _check(self, training_loss: float, every: int) -> None:
+        """All processes take the first one's weights and decision."""
+        progress, phase = self.progress, self.phase
+        for averaged, buffer in zip(self.averaged.buffers(), self.model.buffers(), strict=True):
+            averaged.copy_(broadcast(buffer))
+        healthy = math.isfinite(training_loss) and all(weight.isfinite().all() for weight in self._weights)
+        loss = math.nan if not healthy else phase.validate(self.averaged) if phase.validate else -progress.step
+        loss, late = broadcast_object_list([loss, time.monotonic() > phase.deadline])
+        if loss < progress.best_loss:
+            progress.best_loss, progress.best_step, progress.best_weights = loss, progress.step, _copied(self.averaged)
+        if not math.isfinite(loss):
+            progress.stopped = (
+                f"the loss became {training_loss if not math.isfinite(training_loss) else loss} by step {progress.step}"
+            )
+            warnings.warn(
+                f"Training stopped: {progress.stopped}. The weights of step {progress.best_step} are kept. "
+                "Try a lower learning_rate, or look for extreme values in the data.",
+                stacklevel=2,
+            )
+        elif late:
+            progress.stopped = "the time limit was reached"
+        elif progress.step - max(progress.best_step, phase.schedule.settled_at) >= PATIENCE * every:
+            progress.stopped = "validation stopped improving"
+        logged = {"training_loss": training_loss} | ({"validation_loss": loss} if phase.validate else {})
+        self.accelerator.log(
+            {f"{phase.name}/{name}": value for name, value in logged.items()},
+            step=phase.schedule.offset + progress.step,
+        )
+        if self.file is not None and self.accelerator.is_main_process:
+            self._save(self.file)
+
+    @property
+    def _stateful(self) -> dict[str, Any]:
+        scaler = {"scaler": self.accelerator.scaler} if self.accelerator.scaler else {}
+        return {"model": self.model, "averaged": self.averaged, "optimizer": self.optimizer, **scaler}
+
+    def _save(self, file: Path) -> None:
+        state = {name: part.state_dict() for name, part in self._stateful.items()}
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(file) as temporary:
+            torch.save(state | {"progress": vars(self.progress), "fingerprint": self.phase.fingerprint}, temporary)
+
+    def _resumed(self) -> Progress:
+        if self.file is not None and self.file.exists():
+            state = torch.load(self.file, map_location=self.accelerator.device, weights_only=True)
+            if state["fingerprint"] != self.phase.fingerprint:
+                raise ValueError(
+                    f"{self.file.parent} holds a run with other data or settings. Choose another checkpoint_dir, or empty it."
+                )
+            for name, part in self._stateful.items():
+                part.load_state_dict(state[name])
+            self.progress = Progress(**state["progress"])
+        return self.progress
+
+
+def set_checkpointing(model: InformerForPrediction, enabled: bool) -> None:
+    model._set_gradient_checkpointing(enabled, partial(checkpoint, use_reentrant=False))
+
+
+def _copied(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {name: value.detach().clone() for name, value in model.state_dict().items()}
+
+
+def _seed(device: torch.device, seed: int) -> None:
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)

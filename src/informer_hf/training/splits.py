@@ -1,0 +1,100 @@
+"""Splits each series in time: windows to train on, then a validation tail that is shared out between two jobs."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from informer_hf.data.schema import Schema
+from informer_hf.data.store import SeriesStore
+from informer_hf.data.windows import Batch, OriginRanges, WindowCutter, Windows
+
+WANTED_HORIZONS = 240  # a validation tail holds about this many whole horizons, over all series
+VALIDATION_WINDOWS, VALIDATION_CELLS = 4000, 4_000_000
+SHORTEST_HISTORY = 4
+
+
+def check_long_enough(store: SeriesStore, horizon: int, holdout: int) -> None:
+    needed, longest = horizon + max(horizon, 2 * SHORTEST_HISTORY), int(store.lengths.max())
+    if longest < needed:
+        held = f", and {holdout} more that are held out" * bool(holdout)
+        raise ValueError(
+            f"A horizon of {horizon} needs a series of at least {needed} rows with values{held}, but the longest has "
+            f"{longest}{' before those' * bool(holdout)}. Shorten the horizon, or bring more history."
+        )
+
+
+def training_lengths(store: SeriesStore, schema: Schema, horizon: int, validation_length: int | None) -> np.ndarray:
+    """Where each series' validation tail starts. Steps that an earlier fit saw cannot validate."""
+    if validation_length is None:
+        tail = horizon * math.ceil(WANTED_HORIZONS / (len(store) * store.values.shape[1]))
+        tails = np.minimum(np.clip(store.lengths // 6, horizon, tail), store.lengths * 4 // 9)
+    elif not 0 < validation_length <= store.lengths.max() - horizon - SHORTEST_HISTORY:
+        most = store.lengths.max() - horizon - SHORTEST_HISTORY
+        raise ValueError(f"validation_length must be from 1 to {most} for this data, but it is {validation_length}.")
+    else:
+        tails = np.where(store.lengths >= validation_length + SHORTEST_HISTORY, validation_length, 0)
+    return np.maximum(store.lengths - tails, trained_lengths(store, schema))
+
+
+def trained_lengths(store: SeriesStore, schema: Schema) -> np.ndarray:
+    """How many steps of each series lie before the end of what the model was trained on."""
+    codes = schema.series_codes(store.keys)
+    until = np.array([0, *schema.trained_until])[codes]
+    return np.where(codes > 0, np.clip(until - store.first_steps, 0, store.lengths), 0)
+
+
+@dataclass
+class Examples:
+    """Labelled windows of one store, with each series' unit of error."""
+
+    cutter: WindowCutter
+    units: np.ndarray  # (series, targets)
+    context: int
+
+    def origins(self, whole_horizon: bool = False) -> OriginRanges:
+        """Early origins see a padded context, which short series cannot do without."""
+        lengths, horizon = self.cutter.store.lengths, self.cutter.horizon
+        starts = np.clip(np.minimum(lengths // 3, lengths - horizon - SHORTEST_HISTORY), 1, self.context)
+        stops = lengths - horizon + 1 if whole_horizon else lengths
+        return OriginRanges(starts, stops, self.cutter.separate_targets)
+
+    def batch(self, windows: Windows) -> Batch:
+        units = torch.from_numpy(self.cutter.of_target(self.units, windows))
+        return self.cutter.cut(windows, labelled=True) | {"loss_scale": units}
+
+    def until(self, lengths: np.ndarray) -> "Examples":
+        return replace(self, cutter=replace(self.cutter, store=self.cutter.store.until(lengths)))
+
+    def independent_horizons(self, windows: Windows) -> float:
+        """How many windows that do not overlap these amount to: a measure of their evidence."""
+        order = np.lexsort((windows.origins, windows.targets, windows.series))
+        series, targets, origins = windows.series[order], windows.targets[order], windows.origins[order]
+        same = (np.diff(series) == 0) & (np.diff(targets) == 0)
+        return 1 + float(np.where(same, np.minimum(np.diff(origins) / self.cutter.horizon, 1), 1).sum())
+
+
+def error_units(store: SeriesStore) -> np.ndarray:
+    """Each series' seasonal-naive error. Where that is zero or unknown, its error over one step, or its level."""
+    units = store.seasonal_error(store.frequency.season)
+    if not (units > 0).all():
+        last = np.abs(store.values[store.offsets[:-1] + np.maximum(store.lengths - 1, 0)])
+        for fallback in (store.seasonal_error(1), last):
+            units = np.where(units > 0, units, fallback)
+        units = np.where(units > 0, units, np.median(units[units > 0]) if (units > 0).any() else 1.0)
+    return units
+
+
+def validation_windows(examples: Examples, starts: np.ndarray) -> tuple[Windows, Windows]:
+    """Windows to select on, and windows to calibrate on: alternate series, or alternate stretches of time."""
+    cutter, lengths = examples.cutter, examples.cutter.store.lengths
+    stops = np.where((starts > 0) & (starts < lengths), np.maximum(lengths - cutter.horizon, starts) + 1, 0)
+    most = int(np.clip(VALIDATION_CELLS // (cutter.past_length + cutter.horizon), 16, VALIDATION_WINDOWS))
+    windows = OriginRanges(starts, stops, cutter.separate_targets).at_most(most)
+    stretch = np.maximum(4 * cutter.horizon, (stops - starts) // 12)[windows.series]
+    turns = windows.series + windows.targets + (windows.origins - starts[windows.series]) // stretch
+    second = turns % 2 == 1
+    if second.all() or not second.any():
+        second = np.arange(len(windows)) >= len(windows) // 2
+    return (windows[~second], windows[second]) if len(windows) > 1 else (windows, windows)
