@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from informer_hf import InformerConfig, InformerForPrediction
+from informer_hf import Forecaster, InformerConfig, InformerForPrediction
+from informer_hf.data.loading import training_store
 
 SMALL = {"prediction_length": 6, "context_length": 12, "lags_sequence": [1, 2, 5], "d_model": 16, "init_std": 0.2}
 NO_DROPOUT = dict.fromkeys(
@@ -72,3 +73,12 @@ def daily_sales(stores=("Leeds", "York", "Bath"), days=150, seed=0):
 
 def one_series(values, freq="D", start="2024-01-01"):
     return pd.DataFrame({"date": pd.date_range(start, periods=len(values), freq=freq), "y": values})
+
+
+def stored(data, holdout=0, **declared):
+    """The store and schema that a Forecaster with these arguments trains on."""
+    return training_store(data, Forecaster(1, **declared).declared, holdout)
+
+
+def quick_fit(data, horizon=7, max_steps=10, fit=None, **declared):
+    return Forecaster(horizon, **declared).fit(data, max_steps=max_steps, verbose=False, **fit or {})

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from wrapt import register_post_import_hook
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that importing the package does not import torch.
@@ -13,9 +15,16 @@ _HOMES = {
     "InformerPreTrainedModel": "model.pretrained",
     "ProbSparseAttention": "model.prob_sparse",
     "Forecaster": "forecaster",
+    "WindowDataset": "integrations.window_dataset",
+    "collate_windows": "integrations.window_dataset",
+    "InformerPredictor": "integrations.gluonts_predictor",
+    "diagnose_attention": "evaluation.diagnosis",
     "read_table": "data.reading",
 }
 __all__ = list(_HOMES)
+
+register_post_import_hook("informer_hf.integrations.auto:register_auto_classes", "transformers")
+register_post_import_hook("informer_hf.integrations.pipeline:register_pipeline", "transformers.pipelines")
 
 
 def __getattr__(name: str) -> Any:

@@ -8,25 +8,37 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 
 from informer_hf.data.calendars import holiday_calendar
-from informer_hf.data.frequency import Frequency
-from informer_hf.data.loading import Declared, describe, forecasting_store, training_store
-from informer_hf.data.repeats import AGGREGATES
-from informer_hf.data.roles import Roles
+from informer_hf.data.loading import Columns, Declared, describe, forecasting_store, training_store
 from informer_hf.data.schema import Schema
-from informer_hf.data.windows import WindowCutter, Windows
+from informer_hf.data.windows import WindowCutter
 from informer_hf.evaluation.backtest import MODEL, BacktestReport, Method, holdout_for, rolling_windows
-from informer_hf.evaluation.baselines import draft_alone, seasonal_naive
-from informer_hf.evaluation.forecasting import checked_levels, forecast_table, model_forecasts, model_samples
+from informer_hf.evaluation.baselines import seasonal_naive
+from informer_hf.evaluation.diagnosis import Diagnosis, diagnose_attention
+from informer_hf.evaluation.forecasting import (
+    checked_levels,
+    last_windows,
+    model_forecasts,
+    model_samples,
+    predict_table,
+)
+from informer_hf.integrations import hub
+from informer_hf.integrations.checkpoint import STATE, Checkpoint, load_checkpoint, locate
+from informer_hf.integrations.model_card import CARD_METRICS
+from informer_hf.integrations.window_dataset import WindowDataset
+from informer_hf.integrations.wrapping import wrap
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.fitting import Fit
+from informer_hf.model.pretrained import HUB_OPTIONS
+from informer_hf.training.fitting import Fit, linear_baseline
+from informer_hf.training.growing import grown
 from informer_hf.training.options import FitOptions
 from informer_hf.training.recipe import check_request
 from informer_hf.training.report import FitReport
-from informer_hf.training.splits import check_long_enough, error_units, trained_lengths
+from informer_hf.training.splits import Examples, check_long_enough, error_units, trained_lengths
 
-Columns = str | Sequence[str] | None
+DIAGNOSED_TOKENS = 60_000
 
 
 class Forecaster:
@@ -53,28 +65,27 @@ class Forecaster:
     ) -> None:
         self.overrides = dict(config or {})
         check_request(prediction_length, self.overrides)
-        if aggregate not in (None, *AGGREGATES):
-            raise ValueError(f"aggregate must be one of {', '.join(map(repr, AGGREGATES))}, not {aggregate!r}.")
         if holidays is not None:
             holiday_calendar(holidays)
-        covariates = map(_names, (known_covariates, past_covariates, static_covariates))
-        roles = Roles(
-            _names(target), _names(timestamp_column), None if id_column is None else _names(id_column), *covariates
-        )
         self.prediction_length = int(prediction_length)
-        self.declared = Declared(roles, None if freq is None else Frequency.parse(freq), aggregate, holidays, joint)
-        self.base_model: str | None = None  # where the weights that `fit` continues from were loaded
-        self.fit_report: FitReport | None = None
-        self._fitted: tuple[InformerForPrediction, Schema] | None = None
+        covariates = (known_covariates, past_covariates, static_covariates)
+        self.declared = Declared.of(target, timestamp_column, id_column, *covariates, freq, aggregate, holidays, joint)
+        self._fitted: Checkpoint | None = None
+        self._continues = False  # whether `fit` starts from the present weights
+        self._source: str | None = None  # the Hub repository that they came from
         self._last_backtest: BacktestReport | None = None
 
     @property
     def model(self) -> InformerForPrediction:
-        return self._require_fit()[0]
+        return self._checkpoint.model
 
     @property
     def schema(self) -> Schema:
-        return self._require_fit()[1]
+        return self._checkpoint.schema
+
+    @property
+    def fit_report(self) -> FitReport | None:
+        return self._checkpoint.report
 
     def fit(
         self,
@@ -89,32 +100,39 @@ class Forecaster:
     ) -> Self:
         """Train on all but each series' last `holdout` steps. A loaded forecaster continues from its weights."""
         options = FitOptions(holdout, max_steps, time_limit, validation_length, refit, seed, **training)
-        base = None if self.base_model is None else self.model
+        base = self.model if self._continues else None
         store, schema = training_store(data, self.declared if base is None else self.schema, holdout)
         check_long_enough(store, self.prediction_length, holdout)
         run = Fit(store, schema, self.prediction_length, self.overrides, options, base)
         speaks = options.verbose and run.accelerator.is_main_process
         if speaks:
             print(f"Training on {describe(store, schema)}.", file=sys.stderr)
-        model, self.fit_report = run.run()
-        self._fitted, self._last_backtest = (model, schema), None
+        model, report = run.run()
+        self._fitted, self._last_backtest = Checkpoint(model, schema, report, base_model=self._source), None
         if speaks:
-            print(self.fit_report, file=sys.stderr)
+            print(report, file=sys.stderr)
         return self
 
     def predict(
         self, data: Any, future: Any = None, quantile_levels: Sequence[float] = (0.1, 0.5, 0.9), **batching: Any
     ) -> pd.DataFrame:
         """The horizon after each series' end: ids, timestamp, `target_name`, `mean` and a column for each level."""
-        levels, (cutter, windows) = checked_levels(quantile_levels), self.last_windows(data, future)
-        return forecast_table(cutter, windows, model_forecasts(self.model, cutter, windows, levels, **batching), levels)
+        return predict_table(self.model, self.schema, data, future, quantile_levels, **batching)
 
     def sample(self, data: Any, future: Any = None, num_samples: int = 100, **batching: Any) -> np.ndarray:
         """Sample paths, (series, samples, horizon[, targets]), with the series in `predict`'s order."""
         if num_samples < 1:
             raise ValueError(f"num_samples must be 1 or more, not {num_samples}.")
-        paths = model_samples(self.model, *self.last_windows(data, future), num_samples, **batching)
-        return paths[..., 0] if paths.shape[-1] == 1 else paths
+        cutter, windows = last_windows(self.model, self.schema, data, future)
+        return model_samples(self.model, cutter, windows, num_samples, **batching)
+
+    def plot(self, data: Any, future: Any = None, path: str | Path | None = None, max_series: int = 4) -> Any:
+        """A matplotlib figure of the first series' histories, each with a fan of quantiles."""
+        from informer_hf.evaluation.plots import FAN_LEVELS, plot_fans  # matplotlib is slow to import
+
+        cutter, windows = last_windows(self.model, self.schema, data, future)
+        windows = windows[:max_series]
+        return plot_fans(cutter, windows, model_forecasts(self.model, cutter, windows, FAN_LEVELS), path)
 
     def backtest(
         self,
@@ -129,15 +147,7 @@ class Forecaster:
         cutter = WindowCutter.for_config(forecasting_store(data, schema), schema, model.config)
         chosen = rolling_windows(cutter, windows, stride, trained_lengths(cutter.store, schema))
         before = cutter.store.until(cutter.store.lengths - holdout_for(self.prediction_length, windows, stride))
-
-        @cache
-        def linear() -> tuple[InformerForPrediction, WindowCutter]:
-            if model.config.draft_length:
-                return draft_alone(model), cutter
-            fresh = Schema(**vars(schema) | {"series": [], "trained_until": []})
-            fitted, _ = Fit(before, fresh, self.prediction_length, {}, FitOptions(max_steps=0, verbose=False)).run()
-            return draft_alone(fitted), WindowCutter.for_config(cutter.store, fresh, fitted.config)
-
+        linear = cache(partial(linear_baseline, model, cutter, before))
         methods: dict[str, Method] = {
             MODEL: partial(model_forecasts, model, cutter, **batching),
             "seasonal_naive": partial(seasonal_naive, cutter, units=error_units(before)),
@@ -147,17 +157,84 @@ class Forecaster:
         self._last_backtest = report
         return report
 
-    def last_windows(self, data: Any, future: Any = None) -> tuple[WindowCutter, Windows]:
-        """The windows that `predict` forecasts; `cutter.cut(windows)` gives the model's arguments."""
-        store = forecasting_store(data, self.schema, self.prediction_length, future)
-        cutter = WindowCutter.for_config(store, self.schema, self.model.config)
-        return cutter, cutter.every_target(np.arange(len(store)), store.lengths)
+    def diagnose(self, data: Any, windows: int = 32) -> Diagnosis:
+        """Compare ProbSparse with full attention on windows from the last tenth of each series."""
+        model, store = self.model, forecasting_store(data, self.schema)
+        examples = Examples.of(store, self.schema, model.config)
+        starts = np.maximum(store.lengths - self.prediction_length - store.lengths // 10, 1)
+        chosen = examples.origins_from(starts).at_most(
+            max(2, min(windows, DIAGNOSED_TOKENS // model.config.context_tokens))
+        )
+        linear = model_forecasts(*linear_baseline(model, examples.cutter, store.until(starts)), chosen, [0.5])
+        batch = {name: tensor.to(model.device) for name, tensor in examples.batch(chosen).items()}
+        return diagnose_attention(model, batch, torch.from_numpy(linear.quantiles[:, 0]))
 
-    def _require_fit(self) -> tuple[InformerForPrediction, Schema]:
+    def window_datasets(self, data: Any, validation_length: int | None = None) -> tuple[WindowDataset, WindowDataset]:
+        """Training and validation windows, for training `self.model` in a loop of your own.
+
+        A new forecaster first builds its model and solves its draft. Afterwards, `fit(data, max_steps=0)` calibrates.
+        """
+        tail = validation_length or 2 * self.prediction_length
+        if self._fitted is None:
+            self.fit(data, holdout=tail, max_steps=0, verbose=False)
+        store, schema = training_store(data, self.schema)
+        splits = np.maximum(store.lengths - tail, 0)
+        schema.record_training(store.keys, store.first_steps + splits)
+        self._fitted = Checkpoint(grown(self.model, schema, store), schema, base_model=self._source)
+        self._continues, self._last_backtest = True, None
+        examples = Examples.of(store, schema, self.model.config, splits)
+        training = examples.until(splits)
+        return WindowDataset(training, training.origins()), WindowDataset(examples, examples.origins_from(splits))
+
+    def save_pretrained(self, path: str | Path, card_plot: bool = False) -> None:
+        """Write the checkpoint and its model card. With several processes, the first one writes."""
+        distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+        if not distributed or torch.distributed.get_rank() == 0:
+            hub.save(self._with_backtest(), Path(path).expanduser(), self._card_figure(card_plot))
+
+    def push_to_hub(
+        self, repo_id: str, private: bool = True, token: str | None = None, card_plot: bool = False, **commit: Any
+    ) -> str:
+        """Upload in one commit. The vocabularies, series ids among them, go along. `commit` may hold `revision`."""
+        return hub.push(self._with_backtest(), repo_id, private, token, self._card_figure(card_plot), **commit)
+
+    @classmethod
+    def from_pretrained(cls, source: str | Path, device: Any = None, **options: Any) -> Self:
+        """Load a folder or a Hub repository, with `revision`, `token`, `cache_dir` or `local_files_only`.
+
+        To wrap a bare model, also give `freq`, the constructor's column arguments and any `categories`.
+        """
+        folder = locate(
+            source, **{name: options.pop(name) for name in (*HUB_OPTIONS, "force_download") if name in options}
+        )
+        if options and (folder / STATE).exists():
+            raise ValueError(
+                f"{source} is a saved Forecaster, which knows its columns. Leave out {', '.join(options)}."
+            )
+        if options:
+            model, categories = InformerForPrediction.from_pretrained(folder), options.pop("categories", {})
+            checkpoint = wrap(model, cls(model.config.prediction_length, **options).declared, categories)
+        else:
+            checkpoint = load_checkpoint(folder)
+        forecaster = cls(checkpoint.model.config.prediction_length)
+        forecaster._fitted, forecaster._continues = checkpoint, True
+        forecaster._source = None if Path(source).expanduser().is_dir() else str(source)
+        checkpoint.model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        return forecaster
+
+    @property
+    def _checkpoint(self) -> Checkpoint:
         if self._fitted is None:
             raise ValueError("This Forecaster has no model yet. Call fit, or load one with Forecaster.from_pretrained.")
         return self._fitted
 
+    def _with_backtest(self) -> Checkpoint:
+        if self._last_backtest is not None:
+            metrics = self._last_backtest.metrics[CARD_METRICS]
+            self._checkpoint.backtest = metrics.astype(object).where(metrics.notna(), None).to_dict("index")
+        return self._checkpoint
 
-def _names(columns: Columns) -> list[str]:
-    return [] if columns is None else [columns] if isinstance(columns, str | int) else list(columns)
+    def _card_figure(self, wanted: bool) -> Any:
+        if wanted and self._last_backtest is None:
+            raise ValueError("card_plot shows a backtest, so run `backtest` first.")
+        return self._last_backtest.plot() if wanted and self._last_backtest else None

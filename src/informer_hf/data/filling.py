@@ -26,16 +26,15 @@ def observed_lengths(grid: Grid, targets: list[np.ndarray]) -> np.ndarray:
 def fill_store(
     frame: pd.DataFrame, grid: Grid, schema: Schema, horizon: int = 0, future: pd.DataFrame | None = None
 ) -> SeriesStore:
-    """With a `horizon`, each series ends where its forecast starts, and must have known covariates from there."""
+    """Each series ends where its forecast would start. Known covariates must go on from there for `horizon` steps."""
     roles = schema.roles
     columns = {name: as_numbers(frame[name]) for name in roles.targets}
     columns |= {name: schema.encode(name, frame[name]) for name in roles.covariates}
     grid, columns = merge_repeats(grid, frame[schema.time_name], columns, roles.targets, schema.aggregate)
     lengths, sizes = observed_lengths(grid, [columns[name] for name in roles.targets]), grid.last - grid.first + 1
     ahead = None if future is None or not roles.known else _future_rows(future, grid, schema)
-    if horizon:
-        lengths = _origins(grid, lengths, sizes, bool(roles.known), ahead)
-        sizes = np.maximum(sizes, lengths + horizon * bool(roles.known))
+    lengths = _origins(grid, lengths, sizes, bool(roles.known), ahead)
+    sizes = np.maximum(sizes, lengths + horizon * bool(roles.known))
     offsets = np.concatenate([[0], sizes.cumsum()])
     rows = (offsets[:-1] - grid.first)[grid.series] + grid.steps
 

@@ -1,5 +1,6 @@
 """From the user's data to a series store, for training or for forecasting."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,15 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from informer_hf.data.columns import as_numbers, match_columns, plain_name
+from informer_hf.data.columns import as_numbers, list_names, match_columns, plain_name
 from informer_hf.data.filling import fill_store, observed_lengths
 from informer_hf.data.frequency import Frequency
-from informer_hf.data.grid import lay_out
+from informer_hf.data.grid import lay_out, time_name
 from informer_hf.data.layout import with_time_column
+from informer_hf.data.repeats import AGGREGATES
 from informer_hf.data.roles import Roles
 from informer_hf.data.schema import Schema
 from informer_hf.data.sources import frames_of
 from informer_hf.data.store import SeriesStore, joined
+
+Columns = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,27 @@ class Declared:
     aggregate: str | None = None
     holidays: str | None = None
     joint: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        target: Columns,
+        timestamp_column: Columns,
+        id_column: Columns,
+        known_covariates: Columns,
+        past_covariates: Columns,
+        static_covariates: Columns,
+        freq: str | int | None,
+        aggregate: str | None,
+        holidays: str | None,
+        joint: bool = False,
+    ) -> "Declared":
+        if aggregate not in (None, *AGGREGATES):
+            raise ValueError(f"aggregate must be one of {', '.join(map(repr, AGGREGATES))}, not {aggregate!r}.")
+        covariates = map(_names, (known_covariates, past_covariates, static_covariates))
+        ids = None if id_column is None else _names(id_column)
+        roles = Roles(_names(target), _names(timestamp_column), ids, *covariates)
+        return cls(roles, None if freq is None else Frequency.parse(freq), aggregate, holidays, joint)
 
 
 def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tuple[SeriesStore, Schema]:
@@ -44,7 +69,9 @@ def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tup
             grid = lay_out(frame, schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None)
         training = frame
         if holdout and schema.roles.covariates:
-            lengths = observed_lengths(grid, [as_numbers(frame[name]) for name in schema.roles.targets])
+            lengths = grid.last - grid.first + 1
+            if schema.roles.known:
+                lengths = observed_lengths(grid, [as_numbers(frame[name]) for name in schema.roles.targets])
             training = frame[grid.steps < (grid.first + lengths - holdout)[grid.series]]
         if len(training):
             schema.learn(training)
@@ -54,7 +81,7 @@ def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tup
     assert schema is not None
     if schema.holidays and schema.frequency.unit == "step":
         raise ValueError("Holidays need dates, but the time column holds integer steps.")
-    store = store.until(store.lengths - holdout)
+    store = store.until(store.lengths - holdout).trimmed()
     negative, fractional = store.first_negative_and_fraction < store.lengths[:, None]
     for at, name in enumerate(schema.roles.targets):
         for names, found in (
@@ -82,17 +109,25 @@ def forecasting_store(data: Any, schema: Schema, horizon: int = 0, future: Any =
     return joined(map(piece, frames_of(data, schema.roles, schema.frequency)))
 
 
+def span(store: SeriesStore) -> list[str]:
+    """The first and the last timestamp."""
+    series = np.array([store.first_steps.argmin(), (store.first_steps + store.lengths).argmax()])
+    return list(map(time_name, store.times(series, np.array([0, store.lengths[series[1]] - 1]))))
+
+
 def describe(store: SeriesStore, schema: Schema) -> str:
     """One line on how the rows became series."""
-    first, last = store.frequency.times(
-        np.array([store.first_steps.min(), (store.first_steps + store.lengths).max() - 1])
-    )
-    names = ", ".join(map(str, schema.roles.targets[:6])) + ", ..." * (len(schema.roles.targets) > 6)
-    by = f" by {', '.join(map(str, schema.ids))}" if schema.ids else ""
-    span = f"{first} to {last}".replace(" 00:00:00", "")
-    return "; ".join(
-        [f"{len(store):,} series{by}", f"target {names}", f"frequency {store.frequency}", span, *store.notes]
-    )
+    by = f" by {list_names(schema.ids)}" if schema.ids else ""
+    facts = [
+        f"{len(store):,} series{by}",
+        f"target {list_names(schema.roles.targets, 6)}",
+        f"frequency {store.frequency}",
+    ]
+    return "; ".join([*facts, " to ".join(span(store)), *store.notes])
+
+
+def _names(columns: Columns) -> list[str]:
+    return [] if columns is None else [columns] if isinstance(columns, str | int) else list(columns)
 
 
 def _needed(schema: Schema) -> list[str]:
@@ -104,12 +139,12 @@ def _with_known_names(frame: pd.DataFrame, schema: Schema, names: list[str], wha
     present = {plain_name(name) for name in [*frame.columns, *frame.index.names]}
     time = schema.roles.time if all(plain_name(name) in present for name in schema.roles.time) else []
     try:
-        frame, time_name = with_time_column(frame, time, [name for name in schema.ids if name in names])
+        frame, found_time = with_time_column(frame, time, [name for name in schema.ids if name in names])
         found = match_columns(frame, names)
     except ValueError as error:
         raise ValueError(f"In {what}: {error}") from error
     renamed = pd.DataFrame(
-        {new: frame[old] for old, new in zip([time_name, *found], [schema.time_name, *names], strict=True)}, copy=False
+        {new: frame[old] for old, new in zip([found_time, *found], [schema.time_name, *names], strict=True)}, copy=False
     )
     renamed.attrs = frame.attrs
     return renamed

@@ -78,6 +78,11 @@ def entries_as_frame(
     names = [name for name in head if name in ("target", *GLUONTS_ROLES, *roles.covariates) and head[name] is not None]
     static = [name for name in names if GLUONTS_ROLES.get(name) == "static" or name in roles.static]
     fields = {name: [_as_rows(entry[name], name in static) for entry in entries] for name in names}
+    for name in names:
+        if GLUONTS_ROLES.get(name) == "past" or name in roles.past:  # gluonts shortens the target alone
+            fields[name] = [
+                rows[:, : target.shape[1]] for rows, target in zip(fields[name], fields["target"], strict=True)
+            ]
     sizes = np.max([[rows.shape[1] for rows in fields[name]] for name in names if name not in static], axis=0)
     series = np.arange(len(entries)).repeat(sizes)
     positions = np.arange(len(series)) - (sizes.cumsum() - sizes)[series]
@@ -88,10 +93,11 @@ def entries_as_frame(
     time_name = roles.time[0] if len(roles.time) == 1 else "timestamp"
     columns = {id_name: pd.Series(ids).array.take(series), time_name: _times(entries, frequency, series, positions)}
     covariates: dict[str, list[str]] = {"known": [], "past": [], "static": []}
+    own_names = _own_names(fields, roles)
     for name, parts in fields.items():
-        labels = [name] if len(parts[0]) == 1 else [f"{name}_{row}" for row in range(len(parts[0]))]
-        if name == "target" and len(roles.targets) == len(labels):
-            labels = roles.targets
+        labels = own_names.get(name) or (
+            [name] if len(parts[0]) == 1 else [f"{name}_{row}" for row in range(len(parts[0]))]
+        )
         given = np.array([rows.shape[1] for rows in parts])
         cells = (given.cumsum() - given)[series] + (0 if name in static else positions)
         cells = cells if name in static else np.where(positions < given[series], cells, -1)
@@ -103,6 +109,20 @@ def entries_as_frame(
     frame = pd.DataFrame(columns)
     frame.attrs = {"timestamp_column": time_name, "id_columns": [id_name], "covariates": covariates}
     return frame
+
+
+def _own_names(fields: dict[str, list[np.ndarray]], roles: Roles) -> dict[str, list[str]]:
+    """Where gluonts' fields have as many rows as the user has columns in that role, they take those names in order."""
+    names = {}
+    for role in ("targets", "known", "past", "static"):
+        filling = [name for name in fields if GLUONTS_ROLES.get(name, "targets" if name == "target" else None) == role]
+        declared = [name for name in getattr(roles, role) if name not in fields or name in filling]
+        if sum(len(fields[name][0]) for name in filling) == len(declared) and not any(
+            name.startswith(tuple(filling)) for name in map(str, declared)
+        ):
+            for name in filling:
+                names[name], declared = declared[: len(fields[name][0])], declared[len(fields[name][0]) :]
+    return names
 
 
 def _as_rows(field: Any, is_static: bool) -> np.ndarray:

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,14 @@ class SeriesStore:
     def until(self, lengths: np.ndarray) -> "SeriesStore":
         """A view in which each series ends early."""
         return replace(self, lengths=np.clip(lengths, 0, self.lengths))
+
+    def trimmed(self) -> "SeriesStore":
+        """A view in which each series ends with its last observed step."""
+        ends = [
+            np.maximum.reduceat(np.where(np.isnan(values), 0, positions + 1), starts).max(axis=1)
+            for values, positions, starts in self._blocks()
+        ]
+        return self.until(np.concatenate(ends))
 
     def times(self, series: np.ndarray, positions: np.ndarray) -> pd.Index:
         """The timestamps at `positions` within each of `series`, flattened."""
@@ -76,7 +85,7 @@ class SeriesStore:
     def _blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For runs of whole series: their values, each row's position in its series, and each series' first row."""
         cuts = np.unique([*np.searchsorted(self.offsets[:-1], range(0, self.offsets[-1], BLOCK_ROWS)), len(self)])
-        for first, stop in zip(cuts[:-1], cuts[1:], strict=True):
+        for first, stop in pairwise(cuts):
             starts, sizes = self.offsets[first:stop] - self.offsets[first], np.diff(self.offsets[first : stop + 1])
             positions = (np.arange(sizes.sum()) - starts.repeat(sizes))[:, None]
             inside = positions < self.lengths[first:stop].repeat(sizes)[:, None]

@@ -17,6 +17,7 @@ import pyarrow.csv
 import xlsxwriter
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 # Text that a spreadsheet would evaluate. A plain negative number is harmless.
 _FORMULA = re.compile(r"(?!-[\d.]+$)\s*'*[=+\-@]")

@@ -1,0 +1,1 @@
+"""Forecasts over windows, metrics, baselines, backtests, diagnostics and plots."""

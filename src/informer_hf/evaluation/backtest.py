@@ -26,14 +26,16 @@ def holdout_for(horizon: int, windows: int, stride: int | None) -> int:
 
 
 def rolling_windows(cutter: WindowCutter, count: int, stride: int | None, trained: np.ndarray) -> Windows:
-    """A series too short for all the windows gives those that have some history."""
+    """A series too short for all the windows gives those with some history; one that ended in training gives none."""
     store, holdout = cutter.store, holdout_for(cutter.horizon, count, stride)
     if store.lengths.max() <= holdout:
         raise ValueError(
             f"{count} windows cover {holdout} steps, but the longest series has {store.lengths.max()}. Ask for fewer."
         )
     origins = store.lengths[:, None] - holdout + np.arange(count) * (stride or cutter.horizon)
-    series, numbers = np.nonzero(origins > 0)
+    ends = store.first_steps + store.lengths
+    discontinued = (store.lengths <= trained) & (ends < ends.max()) & (store.lengths > trained).any()
+    series, numbers = np.nonzero((origins > 0) & ~discontinued[:, None])
     origins = origins[series, numbers]
     if (seen := origins < trained[series]).any():
         at = seen.argmax()

@@ -9,6 +9,8 @@ import pandas as pd
 import torch
 from tqdm.auto import tqdm
 
+from informer_hf.data.loading import forecasting_store
+from informer_hf.data.schema import Schema
 from informer_hf.data.windows import WindowCutter, Windows
 from informer_hf.model.prediction import InformerForPrediction
 
@@ -30,6 +32,20 @@ def checked_levels(levels: Sequence[float]) -> list[float]:
     return sorted({round(float(level), 10) for level in levels})
 
 
+def last_windows(model: InformerForPrediction, schema: Schema, data: Any, future: Any) -> tuple[WindowCutter, Windows]:
+    """The windows that forecast from the end of each series."""
+    store = forecasting_store(data, schema, model.config.prediction_length, future)
+    cutter = WindowCutter.for_config(store, schema, model.config)
+    return cutter, cutter.every_target(np.arange(len(store)), store.lengths)
+
+
+def predict_table(
+    model: InformerForPrediction, schema: Schema, data: Any, future: Any, levels: Sequence[float], **batching: Any
+) -> pd.DataFrame:
+    levels, (cutter, windows) = checked_levels(levels), last_windows(model, schema, data, future)
+    return forecast_table(cutter, windows, model_forecasts(model, cutter, windows, levels, **batching), levels)
+
+
 def model_forecasts(
     model: InformerForPrediction, cutter: WindowCutter, windows: Windows, levels: list[float], **batching: Any
 ) -> Forecasts:
@@ -42,19 +58,15 @@ def model_forecasts(
 def model_samples(
     model: InformerForPrediction, cutter: WindowCutter, windows: Windows, samples: int, **batching: Any
 ) -> np.ndarray:
-    """(series, samples, horizon, targets), for windows that hold every target of each series."""
+    """(series, samples, horizon[, targets]), for windows that hold every target of each series."""
 
     def run(batch: dict[str, Any], generator: torch.Generator) -> tuple[torch.Tensor, ...]:
         return model.generate(**batch, num_parallel_samples=samples, generator=generator).to_tuple()
 
-    return by_origin(_in_batches(run, [(samples,)], model, cutter, windows, **batching)[0], cutter)
-
-
-def by_origin(array: np.ndarray, cutter: WindowCutter) -> np.ndarray:
-    """From (windows, ..., the model's targets) to (origins, ..., all targets)."""
-    if cutter.separate_targets == 1:
-        return array
-    return np.moveaxis(array[..., 0].reshape(-1, cutter.separate_targets, *array.shape[1:-1]), 1, -1)
+    (paths,) = _in_batches(run, [(samples,)], model, cutter, windows, **batching)
+    if cutter.separate_targets > 1:
+        paths = np.moveaxis(paths.reshape(-1, cutter.separate_targets, samples, cutter.horizon), 1, -1)
+    return paths[..., 0] if paths.shape[-1] == 1 else paths
 
 
 def _in_batches(

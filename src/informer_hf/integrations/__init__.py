@@ -1,0 +1,1 @@
+"""Checkpoints, the Hub, and the tools around Transformers."""

@@ -1,11 +1,14 @@
 """InformerConfig: the built-in's fields and defaults, then this package's options, which are off by default."""
 
 import math
+import os
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from transformers import PreTrainedConfig
 
 from .config_checks import check_config
+from .remote_code import write_remote_code
 
 QUANTILE_LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 # Fields whose default follows another field, and so is worked out again when that one is overridden.
@@ -133,6 +136,11 @@ class InformerConfig(PreTrainedConfig):
             stale.discard("embedding_dimension")
         kept = {name: value for name, value in fields.items() if name not in stale}
         return super().from_dict(kept | overrides, **kwargs)
+
+    def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
+        """The model's code goes along, for `trust_remote_code=True` where this package is not installed."""
+        self.auto_map = write_remote_code(Path(save_directory))
+        super().save_pretrained(save_directory, *args, **kwargs)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"feature_size": self.feature_size}

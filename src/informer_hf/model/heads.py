@@ -72,6 +72,17 @@ class Head(nn.Module):
         with torch.autocast(hidden.device.type, enabled=False):
             return self.projection()(hidden)
 
+    def shares(self, correction: float, spread: float) -> list[float]:
+        """For each raw parameter, the share of it to keep."""
+        return [correction if at == self.location else spread for at in range(len(self.proj))]
+
+    @torch.no_grad()
+    def keep(self, correction: float, spread: float) -> None:
+        """Shrink the output toward the anchor, for good. With 0 and 0, only the anchor is left."""
+        for layer, share in zip(self.proj, self.shares(correction, spread), strict=True):
+            for weight in layer.parameters():
+                weight *= share
+
     def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
         raise NotImplementedError
 

@@ -30,13 +30,11 @@ class Calibration(nn.Module):
     """What fitting learns about a one-pass forecast, besides the weights."""
 
     spread: Tensor  # (horizon, 1): the draft's error at each step, in scaled units
-    kept_share: Tensor  # (2,): of the network's correction to the location, and to the spread
     widening: Tensor
 
     def __init__(self, horizon: int) -> None:
         super().__init__()
         self.register_buffer("spread", torch.ones(horizon, 1))
-        self.register_buffer("kept_share", torch.ones(2))
         self.register_buffer("widening", torch.ones(()))
         self.coupling = StepCoupling(horizon)
 
@@ -200,7 +198,6 @@ class InformerForPrediction(InformerPreTrainedModel):
             anchor = Anchor(
                 0.0 if steps.draft is None else steps.draft, fitted.spread * steps.roughness, fitted.widening
             )
-            raw = tuple(part * fitted.kept_share[int(at != head.location)] for at, part in enumerate(raw))
         return Forecast(head, head.params(raw, anchor, steps.scaling), steps.scaling, inputs)
 
     def output_params(self, dec_output: Tensor) -> Params:

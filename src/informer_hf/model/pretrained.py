@@ -11,7 +11,8 @@ from .configuration import InformerConfig
 from .embeddings import SinusoidTable
 
 # Buffers that fitting sets, with the values that make them do nothing.
-NEUTRAL_BUFFERS = {"spread": 1.0, "kept_share": 1.0, "widening": 1.0, "spectrum": 1.0, "weight": 0.0}
+NEUTRAL_BUFFERS = {"spread": 1.0, "widening": 1.0, "spectrum": 1.0, "weight": 0.0}
+HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only")
 
 
 class InformerPreTrainedModel(PreTrainedModel):
@@ -30,6 +31,14 @@ class InformerPreTrainedModel(PreTrainedModel):
         if config.prediction_length is None:
             raise ValueError("The config needs a `prediction_length`.")
         super().__init__(config)
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        loaded = super().from_pretrained(*args, **kwargs)
+        # The pipeline finds a checkpoint's other files with these.
+        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        model.hub_options = {name: kwargs[name] for name in HUB_OPTIONS if kwargs.get(name) is not None}
+        return loaded
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:

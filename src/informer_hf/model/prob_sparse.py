@@ -121,6 +121,12 @@ class ProbSparseAttention(MultiHeadAttention):
         return attended, None if weights is None else weights.view(*active.shape, steps)
 
 
+def set_sampling_factor(model: nn.Module, factor: int) -> None:
+    for module in model.modules():
+        if isinstance(module, ProbSparseAttention):
+            module.sampling_factor = factor
+
+
 def _mean_step(hidden_states: Tensor, present: Tensor | None) -> Tensor:
     if present is None:
         return hidden_states.mean(dim=1, keepdim=True)

@@ -2,11 +2,15 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import relu
+from torch.nn.functional import relu, silu
 
 from .configuration import InformerConfig
+from .dropout import dropout
 from .embeddings import CalendarTables
 from .tokens import Steps
+
+LAST_STEPS = 3  # how many steps before the origin every step of the horizon sees
+DECODER_GAIN = 0.3
 
 
 class StepReadout(nn.Module):
@@ -15,27 +19,35 @@ class StepReadout(nn.Module):
     def __init__(self, config: InformerConfig) -> None:
         super().__init__()
         self.config = config
-        width = config.readout_dim
-        step_size = (config.input_size + config.covariate_size) * (1 + len(config.lags_sequence))
+        width, step_size = config.readout_dim, config.input_size + config.covariate_size
+        self.last_steps = min(LAST_STEPS, config.past_length)
         self.unpatch = nn.Linear(config.d_model, config.patch_length * width)
         self.calendar = None if config.time_embedding == "continuous" else CalendarTables(config, width)
-        step_size += config.num_time_features if self.calendar is None else 0
-        self.step_projection = nn.Linear(step_size, width)
-        self.static_projection = nn.Linear(config.static_size, width, bias=False)
-        self.fc1 = nn.Linear(width, width)
+        time_size = config.num_time_features if self.calendar is None else 0
+        self.step_projection = nn.Linear(step_size * (1 + len(config.lags_sequence)) + time_size, width, bias=False)
+        self.window_projection = nn.Linear(config.static_size + step_size * self.last_steps, width, bias=False)
+        self.positions = nn.Embedding(config.prediction_length, width)
+        self.fc1 = nn.Linear(width, 2 * width)
         self.fc2 = nn.Linear(width, width)
 
     def forward(self, decoded: Tensor, steps: Steps) -> Tensor:
         config = self.config
         start, horizon = config.past_length, config.prediction_length
-        reach, calendar = max(config.lags_sequence), steps.calendar[:, start:]
-        recent = torch.cat([steps.values[:, start - reach :], steps.covariates[:, start - reach :]], dim=-1)
+        reach, calendar = max(self.last_steps, *config.lags_sequence), steps.calendar[:, start:]
+        values = steps.values[:, start - reach :]
+        recent = torch.cat(
+            [values * torch.rsqrt(1 + values.square() / 25), steps.covariates[:, start - reach :]], dim=-1
+        )
         own = [recent[:, reach - lag : reach - lag + horizon] for lag in (0, *config.lags_sequence)]
-        if self.calendar is None:
-            own.append(calendar)
-        hidden = self.step_projection(torch.cat(own, dim=-1))
-        hidden += self.unpatch(decoded).unflatten(-1, (config.patch_length, -1)).flatten(1, 2)[:, :horizon]
-        hidden += self.static_projection(steps.static)[:, None]
+        hidden = self.step_projection(torch.cat([*own, calendar] if self.calendar is None else own, dim=-1))
+        hidden += (
+            self.unpatch(decoded * DECODER_GAIN).unflatten(-1, (config.patch_length, -1)).flatten(1, 2)[:, :horizon]
+        )
+        window = torch.cat([steps.static, recent[:, reach - self.last_steps : reach].flatten(1)], dim=-1)
+        hidden += self.window_projection(window)[:, None]
+        hidden += self.positions.weight
         if self.calendar is not None:
             hidden += self.calendar(calendar)
-        return self.fc2(self.fc1(relu(hidden)).relu_()).add_(hidden)
+        hidden = dropout(hidden, config.activation_dropout, self.training)
+        gate, inner = self.fc1(relu(hidden)).chunk(2, dim=-1)
+        return self.fc2(silu(gate) * inner).add_(hidden)

@@ -1,0 +1,1 @@
+"""The recipe, the draft, the training loop and calibration."""

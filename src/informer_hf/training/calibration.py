@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
+from statistics import fmean
 
 import torch
 from accelerate.utils import send_to_device
@@ -13,6 +15,7 @@ from informer_hf.model.prediction import Calibration, InformerForPrediction
 from informer_hf.training.splits import Examples
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
+TRIAL_SHARES = ((1.0, 1.0), (1.0, 0.25), (0.6, 0.6))
 COVERAGE, INTERVAL = 0.8, [0.1, 0.9]
 BATCH_CELLS, PATH_CELLS, PATHS = 400_000, 30_000, 100
 # Evidence is counted in independent horizons. This many weigh as much as what was believed before.
@@ -31,6 +34,10 @@ class Validation:
 
     @torch.no_grad()
     def loss(self, model: InformerForPrediction) -> float:
+        """Where shares of the network will be chosen later, the loss under the best of a few."""
+        if model.config.draft_length:
+            rehearsal = Rehearsal(model, self)
+            return min(rehearsal.loss(*shares) for shares in TRIAL_SHARES)
         return float(torch.stack([model(**batch).loss for batch in self.batches]).mean())
 
 
@@ -46,28 +53,32 @@ class Rehearsal:
             steps = model.model.steps(inputs)
             self.parts.append((model.network_output(steps), steps, inputs))
 
-    def forecasts(self) -> list[Forecast]:
-        return [self.model.forecast_from(*part) for part in self.parts]
+    def forecasts(self, correction: float = 1.0, spread: float = 1.0) -> list[Forecast]:
+        shares = self.model.parameter_projection.shares(correction, spread)
+        return [self.model.forecast_from(tuple(map(torch.mul, raw, shares)), *rest) for raw, *rest in self.parts]
 
-    def loss(self) -> float:
-        return sum(float(self.model.loss_of(*pair)) for pair in zip(self.forecasts(), self.units, strict=True)) / len(
-            self.units
-        )  # type: ignore[arg-type]
+    def loss(self, correction: float, spread: float) -> float:
+        losses = map(self.model.loss_of, self.forecasts(correction, spread), self.units)
+        return fmean(float(loss) for loss in losses if loss is not None)
 
 
 @torch.no_grad()
-def choose_kept_share(model: InformerForPrediction, selection: Validation) -> None:
-    """The network's weights were chosen on these windows too, so its correction must win by a margin."""
-    rehearsal = Rehearsal(model, selection)
-    kept, margin = rehearsal.fitted.kept_share, 0.15 / math.sqrt(selection.evidence)
+def choose_kept_shares(model: InformerForPrediction, selection: Validation) -> tuple[float, float]:
+    """How much of the network's correction, and of its spread, validation supports.
 
-    def judged(part: int, share: float) -> float:
-        kept[part] = share
-        loss = rehearsal.loss()
-        return (loss if model.config.loss == "nll" else math.log(loss + 1e-12)) + margin * share**2 / 2
+    The network's weights were chosen on these windows too, so a larger share must win by a margin.
+    """
+    rehearsal, margin = Rehearsal(model, selection), 0.075 / math.sqrt(selection.evidence)
 
-    for part in (0, 1, 0):
-        kept[part] = min(SHARES, key=lambda share: judged(part, share))  # noqa: B023
+    def judged(shares: tuple[float, float]) -> float:
+        loss = rehearsal.loss(*shares)
+        return (loss if model.config.loss == "nll" else math.log(loss + 1e-12)) + margin * (
+            shares[0] ** 2 + shares[1] ** 2
+        )
+
+    correction, _ = min(((share, share) for share in SHARES), key=judged)
+    _, spread = min(((correction, share) for share in SHARES), key=judged)
+    return min(((share, spread) for share in SHARES), key=judged)
 
 
 @torch.no_grad()
@@ -97,6 +108,24 @@ def calibrate(model: InformerForPrediction, validation: Validation, draft_errors
 
     # A window gives one total where it gives many steps, so totals need more evidence.
     _set_spectrum(fitted, spectrum, _factor_that_covers(total_coverage_at) ** trust**4)
+
+
+@torch.no_grad()
+def carry_calibration(
+    source: InformerForPrediction, refitted: InformerForPrediction, windows: Validation | None
+) -> None:
+    """A refitted network is surer of itself on windows that it has now seen, so its intervals keep their old width."""
+    refitted.calibration = deepcopy(source.calibration)
+    if refitted.calibration is None or windows is None or source.config.distribution_output == "point":
+        return
+
+    def width(model: InformerForPrediction) -> Tensor:
+        pairs = zip(Rehearsal(model, windows).forecasts(), windows.batches, strict=True)
+        return torch.cat(
+            [_interval(found).diff(dim=0)[0] / batch["loss_scale"][:, None] for found, batch in pairs]
+        ).mean()
+
+    refitted.calibration.widening *= ((width(source) + 1e-9) / (width(refitted) + 1e-9)).clamp(1, 2).float()
 
 
 def _factor_that_covers(coverage_at: Callable[[float], tuple[float, float]]) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from statistics import NormalDist
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,8 +16,8 @@ from informer_hf.training.ridge import PENALTIES, Design, Ridge, naive_weights
 from informer_hf.training.splits import Examples
 
 MOST_WINDOWS, MOST_CELLS = 20_000, 30_000_000
-# With fewer independent horizons than this in validation, stretches of the training data take turns as well.
-ENOUGH_HORIZONS, FOLDS, FOLD_ROWS = 60, 4, 1000
+# Series share their shocks. So unless validation spans this many horizons of time, stretches of the training data take turns as well.
+ENOUGH_HORIZONS, FOLDS, FOLD_ROWS = 40, 4, 1500
 JUDGED_STEPS = 32
 POWERS = (1.0, 0.5, 0.25)
 
@@ -64,7 +65,8 @@ def choose_draft(
     may_transform = config.nonnegative and config.distribution_output == "quantile" and "value_power" not in fixed
     evidence = everything.independent_horizons(selection)
     windows = _fitting_windows(training, config)
-    use_folds = evidence < ENOUGH_HORIZONS and earlier is None
+    steps = everything.cutter.store.first_steps[selection.series] + selection.origins
+    use_folds = len(np.unique(steps // config.prediction_length)) < ENOUGH_HORIZONS and earlier is None
     evidence += use_folds * training.independent_horizons(windows)
     best: tuple[float, DraftChoice, Search] | None = None
     naive = math.inf

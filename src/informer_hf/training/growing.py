@@ -18,4 +18,4 @@ def grown(base: InformerForPrediction, schema: Schema, store: SeriesStore) -> In
         if added := len(wanted) - len(weights[name]) if wanted.ndim else 0:
             weights[name] = torch.cat([weights[name], weights[name][UNKNOWN].expand(added, -1)])
     model.load_state_dict(weights)
-    return model
+    return model.to(base.device).eval()

@@ -20,7 +20,7 @@ from tqdm.auto import tqdm
 from informer_hf.data.windows import Batch
 from informer_hf.data.writing import atomic_path
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.optimizer import Optimizer
+from informer_hf.training.optimizer import paced_optimizer
 from informer_hf.training.options import FitOptions
 from informer_hf.training.schedules import Schedule
 
@@ -54,7 +54,8 @@ class Loop:
         self.averaged = deepcopy(model).eval()
         self._weights = [weight.detach() for weight in self.model.parameters()]
         self._averaged_weights = [weight.detach() for weight in self.averaged.parameters()]
-        self.optimizer = Optimizer(model)
+        self._trained = [weight for weight in model.parameters() if weight.requires_grad]
+        self.optimizer = paced_optimizer(model)
         self.progress = Progress(best_weights=_copied(model))
         self.file = None if options.checkpoint_dir is None else Path(options.checkpoint_dir) / f"{phase.name}.pt"
 
@@ -99,7 +100,7 @@ class Loop:
                 accelerator.backward(loss)
             losses.append(loss.detach())
         accelerator.unscale_gradients(optimizer)
-        torch.nn.utils.clip_grad_norm_(self.optimizer.trained, 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self._trained, 1.0, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
         self.progress.step += 1

@@ -16,8 +16,8 @@ MAX_HORIZON, MAX_CONTEXT = 10_000, 1_000_000
 CONTEXT_TOKENS = 16
 MAX_DRAFT_LENGTH, MAX_DRAFT_COVARIATES = 720, 1500
 # The default budget, in multiply-adds of forward passes, so that a seed gives the same model on any machine.
-WORK = 1.0e12
-MOST_STEPS = 3000
+WORK, BATCH_WORK = 2.2e11, 2e8
+MOST_STEPS, PASSES = 1500, 6
 DERIVED_FROM_DATA = (
     *("prediction_length", "input_size", "num_time_features", "time_cardinality", "cardinality"),
     *("num_dynamic_real_features", "num_past_real_features", "num_static_real_features"),
@@ -47,17 +47,18 @@ def check_request(horizon: int, overrides: dict[str, Any]) -> None:
             raise ValueError(f"{name} can be at most {most:,}, but it is {overrides[name]:,}.")
 
 
-def derive_config(store: SeriesStore, schema: Schema, horizon: int, overrides: dict[str, Any]) -> InformerConfig:
-    """`store` ends where validation starts. The schema gets the features that the config counts."""
-    frequency = store.frequency
-    order = np.sort(store.lengths)
-    typical = int(order[np.searchsorted(order.cumsum(), order.sum() / 2)])  # the length of the median row's series
-    room = max(2, min(typical * 2 // 3, typical - horizon))
-    seasons = [season for season in frequency.seasons if season <= min(room, 2 * MAX_DRAFT_LENGTH)]
+def derive_config(
+    store: SeriesStore, splits: np.ndarray, schema: Schema, horizon: int, overrides: dict[str, Any]
+) -> InformerConfig:
+    """Validation starts at `splits`. The schema gets the features that the config counts."""
+    frequency, typical = store.frequency, _typical(splits)
+    # The network copes with a padded context, but the draft needs windows that fill its look-back.
+    longest, room = max(2, _typical(store.lengths) * 2 // 3), max(2, min(typical * 2 // 3, typical - horizon))
+    seasons = [season for season in frequency.seasons if season <= min(longest, 2 * MAX_DRAFT_LENGTH)]
     cycle = max((season for season in seasons if season < 8 * max(horizon, seasons[0])), default=1)
-    context = overrides.get("context_length") or min(max(2 * cycle, 3 * horizon, 48), max(672, horizon), room)
+    context = overrides.get("context_length") or min(max(2 * cycle, 3 * horizon, 48), max(672, horizon), longest)
 
-    fields: dict[str, Any] = {"context_length": context, **_size(store), "scaling": "std", "observed_mask_input": True}
+    fields: dict[str, Any] = {"context_length": context, **_size(store), "scaling": "std"}
     if overrides.get("decoding", "generative") == "generative":
         fields |= _one_pass(context, horizon, room, seasons, schema, overrides)
     else:
@@ -96,23 +97,31 @@ def feature_fields(schema: Schema) -> dict[str, Any]:
 def derive_budget(config: InformerConfig, windows: int) -> Budget:
     """As many steps as the data can feed, within a fixed amount of arithmetic."""
     work = _multiply_adds(config)
-    batch_size = int(np.clip(2 ** round(math.log2(1.5e8 / work)), 1, 256))
-    batch_size = min(batch_size, max(32, 2 ** int(math.log2(max(windows, 16) / 16))))
-    steps = min(max(WORK / (work * batch_size), 200), 100 + 30 * windows / batch_size, MOST_STEPS)
+    batch_size = min(
+        128, max(1, 2 ** round(math.log2(BATCH_WORK / work))), max(32, 2 ** int(math.log2(max(1, windows / 16))))
+    )
+    steps = min(max(WORK / (work * batch_size), 200), 150 + PASSES * windows / batch_size, MOST_STEPS)
     return Budget(int(steps), batch_size, 3e-3 * min(1, 64 / config.d_model))
 
 
+def _typical(lengths: np.ndarray) -> int:
+    """The length of the series that holds the median row."""
+    ordered = np.sort(lengths)
+    return int(ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 2)])
+
+
 def _size(store: SeriesStore) -> dict[str, Any]:
-    width = 32 if store.lengths.sum() * store.values.shape[1] < 5000 else 64
-    rates = ("attention_dropout", "activation_dropout", "encoder_layerdrop", "decoder_layerdrop")
+    width, is_small = 32, store.lengths.sum() * store.values.shape[1] < 5000
+    rates = ("attention_dropout", "encoder_layerdrop", "decoder_layerdrop")
     return {
         "d_model": width,
         "encoder_ffn_dim": 2 * width,
         "decoder_ffn_dim": 2 * width,
-        "readout_dim": 32,
+        "readout_dim": 32 if is_small else 64,
         "decoder_layers": 1,
         "init_std": 0.5 / math.sqrt(width),
         "dropout": 0.1,
+        "activation_dropout": 0.1,
         **dict.fromkeys(rates, 0.0),
     }
 
@@ -125,9 +134,11 @@ def _one_pass(
     if "context_length" not in overrides and context > patch:
         context -= context % patch
     look_back = overrides.get(
-        "draft_length", min(max(context, 4 * max(seasons, default=0), 96), room, MAX_DRAFT_LENGTH)
+        "draft_length", min(max(context, 5 * max(seasons, default=0), 96), room, MAX_DRAFT_LENGTH)
     )
-    lags = {1, 2, *seasons, 2 * season}
+    lags = {1, 2, season, 2 * season, 3 * season}
+    for longer in seasons[1:]:
+        lags |= {longer - season, longer, 2 * longer}
     fields = {
         "decoding": "generative",
         "context_length": context,
@@ -137,6 +148,7 @@ def _one_pass(
         "draft_length": look_back,
         "draft_covariate_length": min(look_back, max(season, min(horizon, 24))),
         "season_length": season if 2 * season <= context else min(1, context - 1),
+        "observed_mask_input": True,
         "time_embedding": "learned",
     }
     return (

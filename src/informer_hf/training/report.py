@@ -3,6 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from informer_hf.data.store import SeriesStore
+from informer_hf.data.windows import Windows
+from informer_hf.evaluation.baselines import draft_alone, seasonal_naive
+from informer_hf.evaluation.forecasting import model_forecasts
+from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.training.drafting import DraftChoice
+from informer_hf.training.splits import Examples
+
 # A model whose out-of-sample error is above this share of the best naive forecast's has shown no skill.
 SKILL_THRESHOLD = 0.97
 
@@ -20,6 +30,23 @@ class FitReport:
     def has_skill(self) -> bool | None:
         return None if self.error_over_naive is None else self.error_over_naive < SKILL_THRESHOLD
 
+    def validate(
+        self, model: InformerForPrediction, examples: Examples, windows: Windows, draft_skill: float | None
+    ) -> None:
+        cutter = examples.cutter
+        truth, units = cutter.truth(windows), cutter.of_target(examples.units, windows)
+        medians = {"model": model_forecasts(model, cutter, windows, [0.5])}
+        if draft_skill is not None:
+            medians["draft_alone"] = model_forecasts(draft_alone(model), cutter, windows, [0.5])
+        medians["seasonal_naive"] = seasonal_naive(cutter, windows, [0.5], examples.units)
+        for name, found in medians.items():
+            errors = (np.abs(found.quantiles[:, 0] - truth) / units[:, None])[~np.isnan(truth)]
+            self.validation[name] = float(errors.mean()) if errors.size else 0.0
+        # The draft's skill was measured on more windows than these, so only the network's gain is taken from them.
+        reference = self.validation.get("draft_alone", self.validation["seasonal_naive"])
+        gain = self.validation["model"] / reference if reference else 1.0
+        self.error_over_naive = gain * (1.0 if draft_skill is None else draft_skill)
+
     def __str__(self) -> str:
         lines = [f"Fitted in {self.seconds:.1f} s. Recipe: {_listed(self.recipe)}."]
         if self.stopped:
@@ -33,6 +60,30 @@ class FitReport:
         if self.has_skill is False:
             lines.append("The model shows no skill: it does not beat a naive forecast. Rely on its intervals alone.")
         return "\n".join(lines)
+
+
+def data_shape(store: SeriesStore) -> dict[str, Any]:
+    return {
+        "series": len(store),
+        "targets": store.values.shape[1],
+        "frequency": str(store.frequency),
+        "steps": int(store.lengths.sum()),
+        "longest_series": int(store.lengths.max()),
+    }
+
+
+def recipe_of(model: InformerForPrediction, draft: DraftChoice | None, shares: tuple[float, float]) -> dict[str, Any]:
+    config = model.config
+    recipe = {
+        "context": config.context_length,
+        "patch": config.patch_length,
+        "width": config.d_model,
+        "head": config.distribution_output,
+    }
+    if draft is not None:
+        recipe |= {"value_power": draft.power, "draft_look_back": draft.look_back, "draft_prior": draft.prior}
+        recipe |= {"draft_penalty": str(draft.penalty), "kept_correction": shares[0], "kept_spread": shares[1]}
+    return recipe if model.calibration is None else recipe | {"widening": float(model.calibration.widening)}
 
 
 def _listed(fields: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.model.prob_sparse import ProbSparseAttention
+from informer_hf.model.prob_sparse import set_sampling_factor
 
 WARM_UP_STEPS = 30
 
@@ -30,7 +30,7 @@ class Schedule:
         """Set up one step, and return the extra arguments of its forward pass."""
         warmed = min(1, (step + 1) / min(WARM_UP_STEPS, 1 + self.steps // 5))
         for group in optimizer.param_groups:
-            group["lr"] = warmed * (self.rate + (self.final_rate - self.rate) * step / self.steps)
+            group["lr"] = group["pace"] * warmed * (self.rate + (self.final_rate - self.rate) * step / self.steps)
         config, done = model.config, min(1.0, step / max(1, self.settled_at))
         if first := self.initial_sampling_factor:
             set_sampling_factor(model, round(first + (config.sampling_factor - first) * done))
@@ -40,9 +40,3 @@ class Schedule:
 
     def finish(self, model: InformerForPrediction) -> None:
         set_sampling_factor(model, model.config.sampling_factor)
-
-
-def set_sampling_factor(model: torch.nn.Module, factor: int) -> None:
-    for module in model.modules():
-        if isinstance(module, ProbSparseAttention):
-            module.sampling_factor = factor

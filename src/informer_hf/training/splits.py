@@ -9,6 +9,7 @@ import torch
 from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
 from informer_hf.data.windows import Batch, OriginRanges, WindowCutter, Windows
+from informer_hf.model.configuration import InformerConfig
 
 WANTED_HORIZONS = 240  # a validation tail holds about this many whole horizons, over all series
 VALIDATION_WINDOWS, VALIDATION_CELLS = 4000, 4_000_000
@@ -53,6 +54,20 @@ class Examples:
     units: np.ndarray  # (series, targets)
     context: int
 
+    @classmethod
+    def of(
+        cls, store: SeriesStore, schema: Schema, config: InformerConfig, splits: np.ndarray | None = None
+    ) -> "Examples":
+        """The units of error come from the steps before `splits`."""
+        units = error_units(store if splits is None else store.until(splits))
+        return cls(WindowCutter.for_config(store, schema, config), units, config.context_length)
+
+    def origins_from(self, starts: np.ndarray) -> OriginRanges:
+        """Whole horizons from `starts` on or, where a series ends too soon, what there is of one."""
+        cutter, lengths = self.cutter, self.cutter.store.lengths
+        stops = np.where((starts > 0) & (starts < lengths), np.maximum(lengths - cutter.horizon, starts) + 1, 0)
+        return OriginRanges(starts, stops, cutter.separate_targets)
+
     def origins(self, whole_horizon: bool = False) -> OriginRanges:
         """Early origins see a padded context, which short series cannot do without."""
         lengths, horizon = self.cutter.store.lengths, self.cutter.horizon
@@ -88,11 +103,10 @@ def error_units(store: SeriesStore) -> np.ndarray:
 
 def validation_windows(examples: Examples, starts: np.ndarray) -> tuple[Windows, Windows]:
     """Windows to select on, and windows to calibrate on: alternate series, or alternate stretches of time."""
-    cutter, lengths = examples.cutter, examples.cutter.store.lengths
-    stops = np.where((starts > 0) & (starts < lengths), np.maximum(lengths - cutter.horizon, starts) + 1, 0)
+    cutter, origins = examples.cutter, examples.origins_from(starts)
     most = int(np.clip(VALIDATION_CELLS // (cutter.past_length + cutter.horizon), 16, VALIDATION_WINDOWS))
-    windows = OriginRanges(starts, stops, cutter.separate_targets).at_most(most)
-    stretch = np.maximum(4 * cutter.horizon, (stops - starts) // 12)[windows.series]
+    windows = origins.at_most(most)
+    stretch = np.maximum(4 * cutter.horizon, (origins.stops - starts) // 12)[windows.series]
     turns = windows.series + windows.targets + (windows.origins - starts[windows.series]) // stretch
     second = turns % 2 == 1
     if second.all() or not second.any():

@@ -1,0 +1,103 @@
+"""The network in other formats: the built-in's, and ONNX."""
+
+import contextlib
+import io
+from copy import deepcopy
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from informer_hf.data.writing import atomic_path, check_output
+from informer_hf.integrations.checkpoint import STATE, replacing
+from informer_hf.model.configuration import InformerConfig
+from informer_hf.model.prediction import InformerForPrediction
+
+# Options that leave the network as the built-in would build it.
+HARMLESS = {"minimum_scale", "default_scale", "exact_scoring_length", "nonnegative", "whole_numbers", "readout_dim"}
+
+
+def export_built_in(model: InformerForPrediction, folder: str | Path) -> None:
+    config, plain, folder = model.config, InformerConfig(), Path(folder)
+    shared = transformers.InformerConfig.__annotations__.keys() & InformerConfig.__annotations__.keys()
+    ours = [name for name in InformerConfig.__annotations__ if name not in shared | HARMLESS]
+    if in_the_way := [
+        f"{name}={getattr(config, name)!r}" for name in ours if getattr(config, name) != getattr(plain, name)
+    ]:
+        raise ValueError(
+            f"transformers' own Informer has no {', '.join(in_the_way)}. To export to it, fit with "
+            "config={'decoding': 'autoregressive'} and without those options."
+        )
+    if (folder / STATE).exists():
+        raise FileExistsError(f"{folder} holds a Forecaster, which the export would overwrite. Choose another folder.")
+    # Its std scaler adds the floor to the variance, so the floor must be too small to matter.
+    floors = {"minimum_scale": config.minimum_scale or 1e-20, "default_scale": config.default_scale}
+    built_in = transformers.InformerForPrediction(
+        transformers.InformerConfig(**{name: getattr(config, name) for name in shared}, **floors)
+    )
+    built_in.load_state_dict(model.state_dict())
+    with replacing(folder) as staged:
+        built_in.save_pretrained(staged)
+
+
+class _Graph(nn.Module):
+    def __init__(self, model: InformerForPrediction, names: list[str]) -> None:
+        super().__init__()
+        self.model, self.names = model, names
+
+    def forward(self, tensors: list[Tensor]) -> tuple[Tensor, ...]:
+        forecast = self.model.forecast(self.model.unlabelled_inputs(**dict(zip(self.names, tensors, strict=True))))
+        if not forecast.head.has_quantile_function:
+            return *forecast.params, forecast.scaling.loc, forecast.scaling.scale
+        return forecast.mean(), forecast.quantiles(self.model.config.quantile_levels).transpose(0, 1)
+
+
+def export_onnx(model: InformerForPrediction, path: str | Path) -> None:
+    """The one-pass model with a free batch size. docs/hub.md lists the inputs and outputs."""
+    config = model.config
+    if not config.generative:
+        raise ValueError("Only a model with decoding='generative' is one graph, so only that exports to ONNX.")
+    if find_spec("onnxscript") is None:
+        raise ValueError("The ONNX export needs the extra 'onnx': pip install '.[onnx]'.")
+    check_output(path, suffixes=[".onnx"])
+    inputs = _example_inputs(config)
+    outputs = {
+        "student_t": ["df", "mu", "sigma", "loc", "scale"],
+        "negative_binomial": ["total_count", "logits", "loc", "scale"],
+    }.get(config.distribution_output, ["mean", "quantiles"])
+    graph, batch = _Graph(deepcopy(model).cpu().float(), list(inputs)).eval(), torch.export.Dim.DYNAMIC
+    with torch.no_grad(), contextlib.redirect_stdout(io.StringIO()):
+        program = torch.onnx.export(
+            graph,
+            (list(inputs.values()),),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=([{0: batch}] * len(inputs),),
+            dynamo=True,
+        )
+    assert program is not None
+    with atomic_path(path) as temporary:
+        program.save(temporary, external_data=False)
+
+
+def _example_inputs(config: InformerConfig) -> dict[str, Tensor]:
+    past, horizon, time = (
+        config.past_length,
+        config.prediction_length,
+        config.num_time_features + config.num_dynamic_real_features,
+    )
+    shapes = {
+        "past_values": ((past, config.input_size), torch.float32),
+        "past_time_features": ((past, time), torch.float32),
+        "future_time_features": ((horizon, time), torch.float32),
+        "dynamic_categorical_features": ((past + horizon, len(config.dynamic_cardinality)), torch.int64),
+        "past_real_features": ((past, config.num_past_real_features), torch.float32),
+        "past_categorical_features": ((past, len(config.past_cardinality)), torch.int64),
+        "static_real_features": ((config.num_static_real_features,), torch.float32),
+        "static_categorical_features": ((config.num_static_categorical_features,), torch.int64),
+        "nonnegative": ((config.input_size,), torch.bool),
+        "whole_numbers": ((config.input_size,), torch.bool),
+    }
+    return {name: torch.zeros(3, *shape, dtype=dtype) for name, (shape, dtype) in shapes.items() if all(shape)}

@@ -1,0 +1,62 @@
+"""A fitted Forecaster as a gluonts Predictor."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from gluonts.model import Predictor, SampleForecast
+
+from informer_hf.data.sources import entries_as_frame
+from informer_hf.evaluation.forecasting import last_windows, model_samples
+
+ENTRIES_AT_ONCE = 4096
+
+
+class InformerPredictor(Predictor):
+    def __init__(self, forecaster: Any, num_samples: int = 100, seed: int = 0) -> None:
+        super().__init__(forecaster.prediction_length)
+        self.model, self.num_samples, self.seed = forecaster.model, num_samples, seed
+        schema = forecaster.schema
+        if len(schema.ids) > 1:
+            raise ValueError("A gluonts entry has one item_id, but this forecaster has several id columns.")
+        self.schema = replace(
+            schema, roles=replace(schema.roles, ids=schema.ids or ["item_id"], time=[schema.time_name])
+        )
+
+    def predict(self, dataset: Iterable[Any], num_samples: int | None = None, **_: Any) -> Iterator[SampleForecast]:
+        entries, done = iter(dataset), 0
+        while chunk := list(islice(entries, ENTRIES_AT_ONCE)):
+            ids = [done + at if entry.get("item_id") is None else entry["item_id"] for at, entry in enumerate(chunk)]
+            paths = {}
+            for turn, group in enumerate(_with_distinct_ids(ids)):
+                named = [{**chunk[at], self.schema.ids[0]: ids[at]} for at in group]
+                paths |= dict(
+                    zip(group, self._sample(named, num_samples or self.num_samples, done + turn), strict=True)
+                )
+            for at, entry in enumerate(chunk):
+                start = entry["start"] + np.shape(entry["target"])[-1]
+                yield SampleForecast(paths[at], start, item_id=entry.get("item_id"))
+            done += len(chunk)
+
+    def _sample(self, entries: list[dict[str, Any]], samples: int, turn: int) -> np.ndarray:
+        schema, (id_name,) = self.schema, self.schema.ids
+        frame = entries_as_frame(entries, schema.roles, schema.frequency)
+        lengths = {entry[id_name]: np.shape(entry["target"])[-1] for entry in entries}
+        is_history = frame.groupby(id_name, sort=False).cumcount() < frame[id_name].map(lengths)
+        future = None if is_history.all() else frame[~is_history]
+        cutter, windows = last_windows(self.model, schema, frame[is_history], future)
+        paths = model_samples(self.model, cutter, windows, samples, seed=self.seed + turn)
+        return paths[cutter.store.keys.reset_index().set_index(id_name)["index"].loc[list(lengths)].to_numpy()]
+
+
+def _with_distinct_ids(ids: list[Any]) -> list[list[int]]:
+    """Several test windows of one series share its id, so they are forecast in turns."""
+    seen: Counter[Any] = Counter()
+    turns: dict[int, list[int]] = {}
+    for at, name in enumerate(ids):
+        turns.setdefault(seen[name], []).append(at)
+        seen[name] += 1
+    return list(turns.values())

@@ -1,0 +1,160 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+from accelerate.tracking import GeneralTracker
+from builders import daily_sales, quick_fit
+from torch.testing import assert_close
+
+from informer_hf import Forecaster, InformerForPrediction, ProbSparseAttention
+from informer_hf.training.loop import Loop
+
+ROLES = {"target": "sales", "known_covariates": "promo"}
+
+
+@pytest.fixture
+def fresh_accelerate():
+    """Accelerate keeps its precision for the life of a process."""
+    AcceleratorState._reset_state(True)
+    yield
+    AcceleratorState._reset_state(True)
+
+
+def spy_on_forward(monkeypatch, spy):
+    forward = InformerForPrediction.forward
+
+    def spied(self, **batch):
+        output = forward(self, **batch)
+        if self.training:
+            spy(self, batch, output)
+        return output
+
+    monkeypatch.setattr(InformerForPrediction, "forward", spied)
+
+
+def test_a_nan_loss_stops_training_with_the_cause_and_keeps_the_best_weights(sales, upcoming, monkeypatch):
+    calls = []
+
+    def poison(model, batch, output):
+        calls.append(None)
+        output.loss = output.loss * (torch.nan if len(calls) > 25 else 1)
+
+    spy_on_forward(monkeypatch, poison)
+    with pytest.warns(UserWarning, match="the loss became nan by step 30. The weights of step 20 are kept"):
+        forecaster = quick_fit(sales, max_steps=100, fit={"refit": False}, **ROLES)
+    assert "became nan" in str(forecaster.fit_report)
+    assert forecaster.predict(upcoming)["mean"].between(60, 220).all()
+
+
+@pytest.mark.parametrize("killed_after", [25, 50])
+def test_a_killed_run_resumes_to_the_same_weights(sales, tmp_path, monkeypatch, killed_after):
+    unbroken, step, calls = quick_fit(sales, max_steps=55, **ROLES), Loop._step, []
+
+    def mortal(*arguments):
+        calls.append(None)
+        if len(calls) == killed_after + 1:
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    monkeypatch.setattr(Loop, "_step", mortal)
+    resumable = {"max_steps": 55, "fit": {"checkpoint_dir": tmp_path}, **ROLES}
+    with pytest.raises(KeyboardInterrupt):
+        quick_fit(sales, **resumable)
+    assert_close(quick_fit(sales, **resumable).model.state_dict(), unbroken.model.state_dict(), atol=0, rtol=0)
+    assert len(calls) < 55 + 11
+    with pytest.raises(ValueError, match="other data or settings"):
+        quick_fit(daily_sales(seed=1), **resumable)
+
+
+def test_activation_checkpointing_gives_the_same_model(sales):
+    plain, lean = (quick_fit(sales, fit={"activation_checkpointing": on}, **ROLES) for on in (False, True))
+    assert_close(lean.model.state_dict(), plain.model.state_dict())
+
+
+def test_the_time_limit_caps_training(sales):
+    report = quick_fit(sales, max_steps=10**6, fit={"time_limit": 0.01}, **ROLES).fit_report
+    assert report.stopped == "the time limit was reached"
+    assert report.recipe["steps"] == 1
+
+
+class Notebook(GeneralTracker):
+    name, requires_logging_directory, tracker = "notebook", False, None
+
+    def __init__(self):
+        self.entries = []
+
+    def store_init_configuration(self, values):
+        pass
+
+    def log(self, values, step=None, **_):
+        self.entries.append((step, sorted(values)))
+
+
+def test_mixed_precision_accumulation_and_trackers_come_from_the_accelerator(
+    sales, upcoming, monkeypatch, fresh_accelerate
+):
+    notebook, precisions = Notebook(), []
+    accelerator = Accelerator(cpu=True, mixed_precision="bf16", gradient_accumulation_steps=2, log_with=notebook)
+    accelerator.init_trackers("test")
+    spy_on_forward(monkeypatch, lambda *_: precisions.append(torch.is_autocast_enabled("cpu")))
+    forecaster = quick_fit(sales, max_steps=10, fit={"accelerator": accelerator, "refit": False}, **ROLES)
+    assert precisions == [True] * 20
+    assert notebook.entries == [(10, ["selection/training_loss", "selection/validation_loss"])]
+    assert forecaster.predict(upcoming)["mean"].between(60, 220).all()
+
+
+def test_the_curricula_end_at_the_configs_values(sales, monkeypatch):
+    seen = []
+
+    def factor(model):
+        return next(module.sampling_factor for module in model.modules() if isinstance(module, ProbSparseAttention))
+
+    spy_on_forward(
+        monkeypatch, lambda model, _, output: seen.append((output.encoder_last_hidden_state.shape[1], factor(model)))
+    )
+    schedules = {"initial_context_length": 8, "initial_sampling_factor": 8, "refit": False}
+    config = {"context_length": 64, "patch_length": 1, "sampling_factor": 4}
+    model = quick_fit(sales, max_steps=12, fit=schedules, config=config, **ROLES).model
+    assert (seen[0], seen[3], seen[6], seen[-1]) == ((4, 8), (12, 6), (32, 4), (32, 4))
+    assert (model.config.context_length, model.config.sampling_factor, factor(model)) == (64, 4, 4)
+
+
+def test_fine_tuning_adds_series_keeps_codes_and_can_freeze_the_encoder(saved):
+    forecaster, more = Forecaster.from_pretrained(saved), daily_sales(("Aberdeen", "Leeds"), days=220, seed=3)
+    before = forecaster.model
+    forecaster.fit(more, holdout=14, max_steps=30, freeze_encoder=True, verbose=False)
+    assert forecaster.schema.series == ["Bath", "Leeds", "York", "Aberdeen"]
+    assert_close(forecaster.model.get_encoder().state_dict(), before.get_encoder().state_dict(), atol=0, rtol=0)
+    assert not torch.equal(forecaster.model.readout.fc1.weight, before.readout.fc1.weight)
+    assert forecaster.backtest(more, windows=2).metrics.MAE["informer"] < 4
+
+
+def test_a_nightly_update_keeps_the_calibration_and_counts_as_training(saved, sales):
+    forecaster = Forecaster.from_pretrained(saved)
+    widening = forecaster.model.calibration.widening.clone()
+    forecaster.fit(sales, holdout=20, max_steps=10, verbose=False)
+    assert forecaster.model.calibration.widening == widening
+    assert forecaster.backtest(sales, windows=2).metrics.MAE["informer"] < 4
+    with pytest.raises(ValueError, match="was trained on"):
+        forecaster.backtest(sales, windows=3)
+
+
+def test_two_processes_agree_on_the_model_and_share_out_the_forecast(tmp_path, upcoming):
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    launch += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    upcoming.to_parquet(tmp_path / "data.parquet")
+    subprocess.run([*launch, Path(__file__).with_name("two_processes.py"), tmp_path], check=True, timeout=240)
+    first, second = (torch.load(tmp_path / f"weights{rank}.pt") for rank in (0, 1))
+    assert_close(first, second, atol=0, rtol=0)
+    reports = [json.loads((tmp_path / f"report{rank}.json").read_text()) for rank in (0, 1)]
+    assert reports[0] == reports[1]
+    assert reports[0]["processes"] == 2
+    alone = Forecaster.from_pretrained(tmp_path / "model").predict(upcoming)
+    for rank in (0, 1):
+        pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / f"forecast{rank}.parquet"), alone, atol=1e-3)

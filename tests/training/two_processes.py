@@ -1,0 +1,25 @@
+"""Run by torchrun from test_loop.py."""
+
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+import torch
+from accelerate import Accelerator
+
+from informer_hf import Forecaster
+
+folder = Path(sys.argv[1])
+data = pd.read_parquet(folder / "data.parquet")
+config = {"encoder_layerdrop": 0.4, "decoder_layerdrop": 0.4, "patch_length": 1}
+forecaster = Forecaster(7, "sales", known_covariates="promo", config=config).fit(data, max_steps=40)
+forecaster.save_pretrained(folder / "model")
+
+accelerator = Accelerator(cpu=True)
+rank = accelerator.process_index
+torch.save(forecaster.model.state_dict(), folder / f"weights{rank}.pt")
+report = forecaster.fit_report.recipe | {"processes": accelerator.num_processes}
+(folder / f"report{rank}.json").write_text(json.dumps(report))
+forecaster.predict(data, accelerator=accelerator).to_parquet(folder / f"forecast{rank}.parquet")
+accelerator.end_training()
