@@ -84,10 +84,11 @@ def run(code, *arguments):
 def test_auto_classes_load_ours_and_still_the_built_ins(saved, tmp_path, imports):
     transformers.InformerForPrediction(transformers.InformerConfig(prediction_length=2)).save_pretrained(tmp_path)
     code = f"""import sys; {imports}
-for folder in sys.argv[1:]:
-    for auto in (transformers.AutoConfig, transformers.AutoModel, transformers.AutoModelForTimeSeriesPrediction):
+autos = (transformers.AutoConfig, transformers.AutoModel, transformers.AutoModelForTimeSeriesPrediction)
+for folder, count in zip(sys.argv[1:], (3, 2)):  # the built-in has no entry in the last
+    for auto in autos[:count]:
         print(type(auto.from_pretrained(folder)).__module__.partition(".")[0])"""
-    assert run(code, saved, tmp_path).split() == ["informer_hf"] * 3 + ["transformers"] * 3
+    assert run(code, saved, tmp_path).split() == ["informer_hf"] * 3 + ["transformers"] * 2
 
 
 def test_remote_code_runs_and_saves_again_without_the_package(tmp_path):

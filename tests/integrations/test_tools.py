@@ -78,8 +78,8 @@ def test_an_export_to_the_built_in_gives_the_same_parameters(sales, tmp_path):
         sales, max_steps=3, target="sales", known_covariates="promo", config={"decoding": "autoregressive"}
     ).model
     export_built_in(model, tmp_path)
-    built_in, info = transformers.AutoModelForTimeSeriesPrediction.from_pretrained(tmp_path, output_loading_info=True)
-    assert type(built_in) is transformers.InformerForPrediction
+    built_in, info = transformers.InformerForPrediction.from_pretrained(tmp_path, output_loading_info=True)
+    assert transformers.AutoConfig.from_pretrained(tmp_path).model_type == "informer"
     assert not any(info.values())
     batch = batch_for(model.config)
     with pytest.MonkeyPatch.context() as patch:

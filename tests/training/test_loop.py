@@ -52,7 +52,7 @@ def test_a_nan_loss_stops_training_with_the_cause_and_keeps_the_best_weights(sal
     assert forecaster.predict(upcoming)["mean"].between(60, 220).all()
 
 
-@pytest.mark.parametrize("killed_after", [25, 50])
+@pytest.mark.parametrize("killed_after", [25, 42])
 def test_a_killed_run_resumes_to_the_same_weights(sales, tmp_path, monkeypatch, killed_after):
     unbroken, step, calls = quick_fit(sales, max_steps=55, **ROLES), Loop._step, []
 

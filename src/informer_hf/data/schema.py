@@ -30,7 +30,7 @@ class Schema:
     signed_targets: list[str] = field(default_factory=list)
     fractional_targets: list[str] = field(default_factory=list)
     calendar: list[str] = field(default_factory=list)
-    embeds_series: bool = False
+    embeds_series: bool = False  # only wrapped checkpoints do; otherwise an id can be named as a static covariate
 
     @property
     def ids(self) -> list[str]:

@@ -37,7 +37,7 @@ class Diagnosis:
 
     @property
     def recommendation(self) -> str:
-        error, tokens = self.heads["output_error"].max(), self.heads["tokens"].max()
+        error, tokens = self.heads["output_error"].max(), int(self.heads["tokens"].max())
         if (self.heads["active_share"] == 1).all():
             return f"Nothing to change: with {tokens} tokens every query is active, so this is already full attention."
         forecast = (

@@ -64,9 +64,9 @@ def export_onnx(model: InformerForPrediction, path: str | Path) -> None:
     check_output(path, suffixes=[".onnx"])
     inputs = _example_inputs(config)
     outputs = {
-        "student_t": ["df", "mu", "sigma", "loc", "scale"],
-        "negative_binomial": ["total_count", "logits", "loc", "scale"],
-    }.get(config.distribution_output, ["mean", "quantiles"])
+        "student_t": ["df", "mu", "sigma", "window_loc", "window_scale"],
+        "negative_binomial": ["total_count", "logits", "window_loc", "window_scale"],
+    }.get(config.distribution_output, ["forecast_mean", "forecast_quantiles"])
     graph, batch = _Graph(deepcopy(model).cpu().float(), list(inputs)).eval(), torch.export.Dim.DYNAMIC
     with torch.no_grad(), contextlib.redirect_stdout(io.StringIO()):
         program = torch.onnx.export(

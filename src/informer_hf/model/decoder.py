@@ -44,7 +44,7 @@ class InformerDecoder(EmbeddingStack):
         trace.record(hidden)
         for layer in self.layers:
             if cache is None and is_dropped(self.layerdrop, self.training):
-                hidden = skip(layer, hidden)
+                hidden = skip(layer, hidden, encoder_hidden_states)
                 continue
             hidden, own_map, cross_map = layer(
                 hidden, encoder_hidden_states, attention_mask, encoder_attention_mask, trace.keep_maps, cache

@@ -20,8 +20,8 @@ def is_dropped(rate: float, training: bool) -> bool:
     return training and rate > 0 and bool(torch.rand((), device="cpu") < rate)
 
 
-def skip(layer: nn.Module, hidden: Tensor) -> Tensor:
+def skip(layer: nn.Module, hidden: Tensor, *unused: Tensor) -> Tensor:
     """Pass a dropped layer by. DistributedDataParallel waits for every gradient, so there it gets zeros."""
     if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
         return hidden
-    return hidden + 0 * sum(parameter.sum() for parameter in layer.parameters())
+    return hidden + 0 * sum(tensor.sum() for tensor in (*layer.parameters(), *unused))

@@ -72,6 +72,11 @@ class Head(nn.Module):
         with torch.autocast(hidden.device.type, enabled=False):
             return self.projection()(hidden)
 
+    @property
+    def is_silent(self) -> bool:
+        """Whether every raw parameter is zero, whatever the network says."""
+        return can_check_data() and not any(weight.any() for weight in self.parameters())
+
     def shares(self, correction: float, spread: float) -> list[float]:
         """For each raw parameter, the share of it to keep."""
         return [correction if at == self.location else spread for at in range(len(self.proj))]

@@ -65,7 +65,7 @@ def check_inputs(
         if tensor is None:
             if width:
                 raise ValueError(f"`{name}` is missing: it must be {width} wide, as set by {source}, not 0.")
-            return past.new_zeros(batch, *steps, 0)
+            tensor = past_values.new_zeros(batch, *steps, 0)
         tensor = tensor[..., None] if tensor.ndim == len(steps) + 1 else tensor
         if tensor.shape[-1] != width:
             raise ValueError(f"`{name}` is {tensor.shape[-1]} wide, but the config expects {width} ({source}).")

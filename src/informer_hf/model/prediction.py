@@ -190,6 +190,9 @@ class InformerForPrediction(InformerPreTrainedModel):
         return self.forecast_from(self.network_output(steps), steps, inputs)
 
     def network_output(self, steps: Steps) -> Params:
+        head = self.parameter_projection
+        if steps.draft is not None and head.is_silent:
+            return tuple(steps.draft.new_zeros(*steps.draft.shape[:2], width) for width in head.widths)
         return self._raw(self.model.run(steps, use_cache=False).last_hidden_state, steps)
 
     def forecast_from(self, raw: Params, steps: Steps, inputs: Inputs) -> Forecast:

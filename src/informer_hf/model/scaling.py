@@ -54,7 +54,7 @@ def signed_power(values: Tensor, power: float) -> Tensor:
         return values
     if power in (0.25, 4):  # torch is many times faster at squares and square roots than at other powers
         return signed_power(signed_power(values, power**0.5), power**0.5)
-    return values * values.abs() if power == 2 else (values.abs() ** power).copysign(values)
+    return values * values.abs() if power == 2 else values.sign() * values.abs() ** power
 
 
 def _observed_mean(values: Tensor, observed: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ import torch
 
 from informer_hf.data.schema import UNKNOWN
 from informer_hf.data.windows import Batch
+from informer_hf.model.configuration import InformerConfig
 from informer_hf.training.splits import Examples
 
 # How often a window's category is replaced by the unknown entry, which trains that entry.
@@ -14,10 +15,13 @@ UNKNOWN_RATES = {
     "past_categorical_features": 0.03,
 }
 RECENCY = 2
+RESCALING, SMALL_COUNT = 1.5, 5
 
 
 class RandomBatches:
-    def __init__(self, examples: Examples, size: int) -> None:
+    def __init__(self, examples: Examples, size: int, config: InformerConfig) -> None:
+        is_scaled = config.scaling in ("mean", "std", True) and config.distribution_output != "negative_binomial"
+        self.rescales = is_scaled and config.generative and len(examples.cutter.store) > 1
         self.examples, self.size, self.origins = examples, size, examples.origins()
 
     def __call__(self, rng: np.random.Generator) -> Batch:
@@ -27,7 +31,17 @@ class RandomBatches:
         leaning = rng.uniform(size=self.size) ** np.where(rng.uniform(size=self.size) < 0.5, 1, RECENCY)
         windows.origins = stops - 1 - (leaning * (stops - starts)).astype(np.int64)
         batch = self.examples.batch(windows)
+        if self.rescales:
+            self._rescale(batch, rng)
         for name, rate in UNKNOWN_RATES.items():
             if name in batch:
                 batch[name].masked_fill_(torch.from_numpy(rng.uniform(size=batch[name].shape) < rate), UNKNOWN)
         return batch
+
+    def _rescale(self, batch: Batch, rng: np.random.Generator) -> None:
+        """A series' level would give away which one it is, and invite memorising. Small counts need theirs."""
+        factors = torch.from_numpy(np.exp(rng.normal(0, RESCALING, (self.size, 1))))
+        factors = factors.where(~(batch["whole_numbers"] & (batch["loss_scale"] < SMALL_COUNT)), 1)
+        batch["loss_scale"] *= factors
+        for name in ("past_values", "future_values"):
+            batch[name] *= factors[:, None]

@@ -12,6 +12,7 @@ from torch import Tensor
 from informer_hf.data.windows import Windows
 from informer_hf.model.forecast import Forecast
 from informer_hf.model.prediction import Calibration, InformerForPrediction
+from informer_hf.training.drafting import DraftFit
 from informer_hf.training.splits import Examples
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -68,7 +69,7 @@ def choose_kept_shares(model: InformerForPrediction, selection: Validation) -> t
 
     The network's weights were chosen on these windows too, so a larger share must win by a margin.
     """
-    rehearsal, margin = Rehearsal(model, selection), 0.075 / math.sqrt(selection.evidence)
+    rehearsal, margin = Rehearsal(model, selection), 0.06 / math.sqrt(selection.evidence) + 0.5 / selection.evidence**2
 
     def judged(shares: tuple[float, float]) -> float:
         loss = rehearsal.loss(*shares)
@@ -82,13 +83,17 @@ def choose_kept_shares(model: InformerForPrediction, selection: Validation) -> t
 
 
 @torch.no_grad()
-def calibrate(model: InformerForPrediction, validation: Validation, draft_errors: Tensor | None) -> None:
-    """Widen intervals until they hold their share of the truth, then couple the steps until totals do too."""
+def calibrate(model: InformerForPrediction, validation: Validation, draft: DraftFit | None, kept: float) -> None:
+    """Widen intervals until they hold their share of the truth, then couple the steps until totals do too.
+
+    The draft's errors were measured on more windows, and count for more the less of the network is `kept`.
+    """
     if model.config.distribution_output == "point":
         return
     rehearsal = Rehearsal(model, validation)
     fitted = rehearsal.fitted
-    trust = validation.evidence / (validation.evidence + PRIOR_EVIDENCE * (draft_errors is not None))
+    prior = 0 if draft is None else PRIOR_EVIDENCE + draft.evidence * (1 - kept) ** 2
+    trust = validation.evidence / (validation.evidence + prior)
 
     def coverage_at(widening: float) -> tuple[float, float]:
         fitted.widening.fill_(widening)
@@ -98,8 +103,8 @@ def calibrate(model: InformerForPrediction, validation: Validation, draft_errors
     forecasts = rehearsal.forecasts()
     errors = [f.head.errors(f.params, _truth(f)[0], f.scaling) * _truth(f)[1] for f in forecasts]
     spectrum = fitted.coupling.measure(torch.cat(errors))
-    if draft_errors is not None:
-        standardised = draft_errors.to(spectrum.device).nan_to_num()[..., None] / fitted.spread
+    if draft is not None:
+        standardised = draft.errors.to(spectrum.device).nan_to_num()[..., None] / fitted.spread
         spectrum = fitted.coupling.measure(standardised).lerp(spectrum, trust)
 
     def total_coverage_at(factor: float) -> tuple[float, float]:

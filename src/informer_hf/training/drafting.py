@@ -30,6 +30,11 @@ class DraftChoice:
     prior: str  # "mean", "last", "seasonal", or "earlier" for the draft of a model that is being fine-tuned
     penalty: float
 
+    @property
+    def boldness(self) -> float:
+        """The best of many tries is flattered by luck, so the further from the naive forecast, the more it must win by."""
+        return (1.0 if self.penalty < math.inf else 0.5 * (self.prior != "last")) + 0.4 * (self.power != 1)
+
     def applied_to(self, config: InformerConfig) -> InformerConfig:
         config = copy(config)
         config.value_power, config.draft_length = self.power, self.look_back
@@ -43,6 +48,7 @@ class DraftFit:
     weight: Tensor
     errors: Tensor  # (windows, horizon): out of sample, in units of each window's roughness, NaN where unobserved
     skill: float  # its error over the best naive forecast's
+    evidence: float  # how many independent horizons it was judged on
 
     @property
     def spread(self) -> Tensor:
@@ -68,18 +74,14 @@ def choose_draft(
     steps = everything.cutter.store.first_steps[selection.series] + selection.origins
     use_folds = len(np.unique(steps // config.prediction_length)) < ENOUGH_HORIZONS and earlier is None
     evidence += use_folds * training.independent_horizons(windows)
+    margin = 1 + 0.25 / math.sqrt(evidence) + 1.5 / evidence
     best: tuple[float, DraftChoice, Search] | None = None
     naive = math.inf
     for power in POWERS if may_transform else [config.value_power]:
         search = Search(training, everything, windows, selection, _with_power(config, power), use_folds, earlier)
         errors = search.errors(_shapes(config, fixed) if best is None else [(best[1].look_back, best[1].covariates)])
         naive = min(naive, *(error for choice, error in errors.items() if choice.penalty == math.inf))
-        # The best of many tries is flattered by luck, so anything but the plainest must win by a margin.
-        margin = 1 + 0.3 / math.sqrt(evidence)
-        judged = {
-            choice: error * margin ** ((choice.penalty < math.inf) + (power != 1) / 2)
-            for choice, error in errors.items()
-        }
+        judged = {choice: error * margin**choice.boldness for choice, error in errors.items()}
         choice = min(judged, key=judged.__getitem__)
         if best is not None and judged[choice] >= best[0]:
             break
@@ -87,7 +89,7 @@ def choose_draft(
     assert best is not None
     _, choice, search = best
     weight = search.solve(search.folds[0][0], choice)
-    return DraftFit(choice, weight, search.residuals(choice), error / naive if naive else 1.0)
+    return DraftFit(choice, weight, search.residuals(choice), error / naive if naive else 1.0, evidence)
 
 
 def refit_draft(examples: Examples, config: InformerConfig, choice: DraftChoice, earlier: Tensor | None) -> Tensor:

@@ -27,7 +27,7 @@ from informer_hf.training.report import FitReport, data_shape, recipe_of
 from informer_hf.training.schedules import Schedule
 from informer_hf.training.splits import Examples, training_lengths, validation_windows
 
-SELECTION_SHARE = 0.7  # of the steps and of the time limit; the refit gets the rest
+SELECTION_SHARE = 0.65  # of the steps and of the time limit; the refit gets the rest
 FINE_TUNING_RATE, UPDATE_STEPS = 0.3, 200
 
 
@@ -43,12 +43,15 @@ class Fit:
         options: FitOptions,
         base: InformerForPrediction | None = None,
     ) -> None:
-        self.started, self.options, self.base = time.monotonic(), options, base
+        self.started, self.options = time.monotonic(), options
         self.accelerator = options.accelerator or default_accelerator()
         self.store, self.schema, self.fixed = store, schema, set(overrides)
         splits = training_lengths(store, schema, horizon, options.validation_length)
         schema.record_training(store.keys, store.first_steps + store.lengths)
-        self.config = derive_config(store, splits, schema, horizon, overrides) if base is None else base.config
+        self.base = None if base is None else grown(base, schema, store)
+        # The draft of a model that is being fine-tuned is the prior of the new one.
+        self._earlier_draft = None if base is None or base.model.draft is None else base.model.draft.weight.cpu()
+        self.config = self.base.config if self.base else derive_config(store, splits, schema, horizon, overrides)
         self.everything = Examples.of(store, schema, self.config, splits)
         if base is None and self.config.default_scale is None:
             self.config.default_scale = float(np.quantile(self.everything.units, 0.1))
@@ -87,10 +90,9 @@ class Fit:
         return broadcast_object_list([draft])[0]
 
     def _build(self, draft: DraftFit | None) -> InformerForPrediction:
-        if self.base is None:
-            model = InformerForPrediction(self.config if draft is None else draft.choice.applied_to(self.config))
-        else:
-            model = grown(self.base, self.schema, self.store)
+        model = self.base or InformerForPrediction(
+            self.config if draft is None else draft.choice.applied_to(self.config)
+        )
         self.config = model.config
         cutter = replace(self.everything.cutter, past_length=model.config.past_length)
         self.everything = replace(self.everything, cutter=cutter)
@@ -118,21 +120,21 @@ class Fit:
         shares = (1.0, 1.0) if draft is None else broadcast_object_list([choose_kept_shares(fitted, self.selecting)])[0]
         fitted.parameter_projection.keep(*shares)
         if fitted.calibration is not None:
-            calibrate(fitted, Validation(self.everything, self.calibration, fitted.device), draft and draft.errors)
+            calibrate(fitted, Validation(self.everything, self.calibration, fitted.device), draft, max(shares))
         return shares, fitted
 
     def _refit(self, draft: DraftFit | None, selected: Progress, fitted: InformerForPrediction) -> int:
         most, linear = self.options.max_steps, self.model.model.draft
         if linear is not None and draft is not None:
             linear.weight.copy_(refit_draft(self.everything, self.config, draft.choice, self._earlier_draft))
-        if not any(weight.any() for weight in fitted.parameter_projection.parameters()):
+        if fitted.parameter_projection.is_silent:
             return 0  # none of the network is kept
         if self.validates:
             steps = math.ceil(selected.best_step * (1 - SELECTION_SHARE) / SELECTION_SHARE)
             steps = steps if most is None else min(steps, most - selected.step)
         else:
             steps = min(UPDATE_STEPS, self.budget.steps) if most is None else most
-        schedule = Schedule(steps, self._rate * 0.6, 0.0, offset=selected.step)
+        schedule = Schedule(steps, self._rate * 0.7, self._rate * 0.1, offset=selected.step)
         progress = self._train("refit", schedule, self.everything, None, 1.0)
         selected.stopped = progress.stopped or selected.stopped
         return progress.best_step
@@ -141,7 +143,7 @@ class Fit:
         options = self.options
         if self.model.calibration is not None:
             self.model.calibration.widening.fill_(1)
-        batches = RandomBatches(examples, math.ceil(self._batch_size / self.accelerator.num_processes))
+        batches = RandomBatches(examples, math.ceil(self._batch_size / self.accelerator.num_processes), self.config)
         deadline = self.started + time_share * (options.time_limit or math.inf)
         fingerprint = self._fingerprint(schedule) if options.checkpoint_dir else ""
         phase = Phase(name, schedule, batches, validate, deadline, fingerprint)
@@ -154,10 +156,6 @@ class Fit:
     @property
     def _rate(self) -> float:
         return self.options.learning_rate or self.budget.learning_rate * (FINE_TUNING_RATE if self.base else 1)
-
-    @property
-    def _earlier_draft(self) -> torch.Tensor | None:
-        return None if self.base is None or self.base.model.draft is None else self.base.model.draft.weight.cpu()
 
     def _fingerprint(self, schedule: Schedule) -> str:
         accelerator, store = self.accelerator, self.store

@@ -12,7 +12,10 @@ from informer_hf.training.recipe import feature_fields, support_fields
 def grown(base: InformerForPrediction, schema: Schema, store: SeriesStore) -> InformerForPrediction:
     """A copy in which each new entry starts as the unknown one."""
     support = {name: holds and getattr(base.config, name) for name, holds in support_fields(store).items()}
-    model = InformerForPrediction(InformerConfig.from_dict(base.config.to_dict() | feature_fields(schema) | support))
+    with torch.random.fork_rng([]):
+        model = InformerForPrediction(
+            InformerConfig.from_dict(base.config.to_dict() | feature_fields(schema) | support)
+        )
     weights = dict(base.state_dict())
     for name, wanted in model.state_dict().items():
         if added := len(wanted) - len(weights[name]) if wanted.ndim else 0:

@@ -24,7 +24,8 @@ from informer_hf.training.optimizer import paced_optimizer
 from informer_hf.training.options import FitOptions
 from informer_hf.training.schedules import Schedule
 
-CHECKS, PATIENCE = 20, 5
+CHECKS, PATIENCE = 20, 7
+AVERAGING = 4  # the average of the weights spans about one in this many of the steps so far
 
 
 @dataclass
@@ -104,8 +105,7 @@ class Loop:
         optimizer.step()
         optimizer.zero_grad()
         self.progress.step += 1
-        # The average spans about the last tenth of the steps.
-        torch._foreach_lerp_(self._averaged_weights, self._weights, 10 / (self.progress.step + 9))
+        torch._foreach_lerp_(self._averaged_weights, self._weights, AVERAGING / (self.progress.step + AVERAGING - 1))
         return torch.stack(losses).mean()
 
     def _check(self, training_loss: float, every: int) -> None:

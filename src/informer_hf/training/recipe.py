@@ -13,7 +13,7 @@ from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.draft import covariate_count
 
 MAX_HORIZON, MAX_CONTEXT = 10_000, 1_000_000
-CONTEXT_TOKENS = 16
+CONTEXT_TOKENS = 15
 MAX_DRAFT_LENGTH, MAX_DRAFT_COVARIATES = 720, 1500
 # The default budget, in multiply-adds of forward passes, so that a seed gives the same model on any machine.
 WORK, BATCH_WORK = 2.2e11, 2e8
@@ -68,9 +68,7 @@ def derive_config(
     fields |= overrides
 
     as_tables = fields["time_embedding"] != "continuous"
-    span = int(np.max(store.first_steps + store.lengths) - store.first_steps.min())
-    schema.calendar = calendar_fields(frequency, span) if as_tables else gluonts_fields(frequency)
-    schema.embeds_series = len(store) > 1
+    schema.calendar = calendar_fields(frequency, int(store.lengths.max())) if as_tables else gluonts_fields(frequency)
     fields["time_cardinality"] = [FIELDS[name][0] for name in schema.calendar if as_tables]
     fields.setdefault("embedding_dimension", [min(4, size) for size in schema.static_cardinalities])
     config = InformerConfig(prediction_length=horizon, **fields | feature_fields(schema) | support_fields(store))

@@ -9,6 +9,8 @@ from informer_hf.data.store import SeriesStore
 from informer_hf.data.windows import Windows
 from informer_hf.evaluation.baselines import draft_alone, seasonal_naive
 from informer_hf.evaluation.forecasting import model_forecasts
+from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms
+from informer_hf.training.calibration import PRIOR_EVIDENCE
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.drafting import DraftChoice
 from informer_hf.training.splits import Examples
@@ -35,17 +37,21 @@ class FitReport:
     ) -> None:
         cutter = examples.cutter
         truth, units = cutter.truth(windows), cutter.of_target(examples.units, windows)
-        medians = {"model": model_forecasts(model, cutter, windows, [0.5])}
+        methods = {"model": model_forecasts(model, cutter, windows, WQL_LEVELS)}
         if draft_skill is not None:
-            medians["draft_alone"] = model_forecasts(draft_alone(model), cutter, windows, [0.5])
-        medians["seasonal_naive"] = seasonal_naive(cutter, windows, [0.5], examples.units)
-        for name, found in medians.items():
-            errors = (np.abs(found.quantiles[:, 0] - truth) / units[:, None])[~np.isnan(truth)]
-            self.validation[name] = float(errors.mean()) if errors.size else 0.0
-        # The draft's skill was measured on more windows than these, so only the network's gain is taken from them.
-        reference = self.validation.get("draft_alone", self.validation["seasonal_naive"])
-        gain = self.validation["model"] / reference if reference else 1.0
-        self.error_over_naive = gain * (1.0 if draft_skill is None else draft_skill)
+            methods["draft_alone"] = model_forecasts(draft_alone(model), cutter, windows, WQL_LEVELS)
+        methods["seasonal_naive"] = seasonal_naive(cutter, windows, WQL_LEVELS, examples.units)
+        pinball = []
+        for name, found in methods.items():
+            terms = cell_terms(found, WQL_LEVELS, truth, units)
+            self.validation[name] = float(terms["scaled"].sum() / max(1, terms["cells"].sum()))
+            pinball.append(float((terms["pinball"] / units[:, None]).sum()))
+        gain = pinball[0] / pinball[1] if pinball[1] else 1.0
+        # The draft's skill was measured on more windows than these, which only say what the network adds to it.
+        evidence = examples.independent_horizons(windows)
+        self.error_over_naive = (
+            gain if draft_skill is None else draft_skill * gain ** (evidence / (evidence + PRIOR_EVIDENCE))
+        )
 
     def __str__(self) -> str:
         lines = [f"Fitted in {self.seconds:.1f} s. Recipe: {_listed(self.recipe)}."]

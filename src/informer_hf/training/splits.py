@@ -104,7 +104,8 @@ def error_units(store: SeriesStore) -> np.ndarray:
 def validation_windows(examples: Examples, starts: np.ndarray) -> tuple[Windows, Windows]:
     """Windows to select on, and windows to calibrate on: alternate series, or alternate stretches of time."""
     cutter, origins = examples.cutter, examples.origins_from(starts)
-    most = int(np.clip(VALIDATION_CELLS // (cutter.past_length + cutter.horizon), 16, VALIDATION_WINDOWS))
+    # A step of the horizon costs several times a step of the past.
+    most = int(np.clip(VALIDATION_CELLS // (cutter.past_length + 6 * cutter.horizon), 16, VALIDATION_WINDOWS))
     windows = origins.at_most(most)
     stretch = np.maximum(4 * cutter.horizon, (origins.stops - starts) // 12)[windows.series]
     turns = windows.series + windows.targets + (windows.origins - starts[windows.series]) // stretch

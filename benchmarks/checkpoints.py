@@ -1,0 +1,39 @@
+"""Checkpoints trained by the built-in, sampled by it and by us: python benchmarks/checkpoints.py FOLDER"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from built_in_recipe import BuiltIn
+from datasets_used import load
+from timing import print_row
+
+from informer_hf import InformerForPrediction
+
+HUB_SHAPE = {
+    "lags_sequence": [*range(1, 8), 11, 12, 13, 23, 24, 25, 35, 36, 37],
+    **{"d_model": 32, "encoder_layers": 4, "decoder_layers": 4, "sampling_factor": 2, "dropout": 0.1},
+}
+HOURLY = {"lags_sequence": [1, 2, 3, 23, 24, 25, 48, 168], "d_model": 32}
+# Task, config, training steps, batch size, and every how many test windows one is scored.
+RUNS = [
+    ("tourism_monthly", HUB_SHAPE, 600, 64, 2),
+    ("m4_hourly", HOURLY | {"context_length": 96}, 600, 32, 6),
+    ("bike_sharing", HOURLY | {"context_length": 336}, 500, 16, 1),
+]
+
+if __name__ == "__main__":
+    print_row("task", "context", "windows", "built-in MASE", "our MASE", "built-in WQL", "our WQL", "speed")
+    for name, fields, steps, batch_size, every in RUNS:
+        run = BuiltIn(load(Path(sys.argv[1]), name), num_parallel_samples=50, **fields)
+        run.train(steps, batch_size)
+        with tempfile.TemporaryDirectory() as folder:
+            run.model.save_pretrained(folder)
+            ours = InformerForPrediction.from_pretrained(folder)
+        windows, results = run.test[::every], []
+        for model in (run.model, ours):
+            start = time.perf_counter()
+            results.append((*run.scores(model, windows), time.perf_counter() - start))
+        mase, wql, seconds = zip(*results, strict=True)
+        print_row(name, ours.config.context_length, len(windows), *mase, *wql, f"{seconds[0] / seconds[1]:.0f}x")
