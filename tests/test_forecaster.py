@@ -161,3 +161,11 @@ def test_a_bad_request_is_refused_with_its_cause(call, message):
 def test_bad_quantile_levels_are_refused(fitted, upcoming):
     with pytest.raises(ValueError, match="between 0 and 1"):
         fitted.predict(upcoming, quantile_levels=[10, 90])
+
+
+def test_a_series_that_fell_silent_is_forecast_from_its_last_values_with_a_warning(sales):
+    frame = sales.assign(sales=sales.sales.mask((sales.store == "York") & (sales.date > "2024-02-15")))
+    with pytest.warns(UserWarning, match="'sales' for store 'York' has no value in its last"):
+        rows = quick_fit(frame, target="sales").predict(frame).query("store == 'York'")
+    assert str(rows.date.min().date()) == "2024-05-30"
+    assert rows["0.5"].between(95, 155).all()

@@ -1,5 +1,6 @@
 """Cuts batches of windows from a series store. Training, forecasts and backtests all use this one function."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from informer_hf.data.calendars import AGE, calendar_values, holiday_values
+from informer_hf.data.grid import series_name
 from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
 
@@ -68,10 +70,12 @@ class WindowCutter:
     past_length: int
     horizon: int
     calendar_codes: bool  # whether calendar fields are codes for tables, or numbers
+    context: int = 0  # the last steps of the past, by which a window is scaled; 0 for all
 
     @classmethod
     def for_config(cls, store: SeriesStore, schema: Schema, config: Any) -> "WindowCutter":
-        return cls(store, schema, config.past_length, config.prediction_length, config.time_embedding != "continuous")
+        as_codes = config.time_embedding != "continuous"
+        return cls(store, schema, config.past_length, config.prediction_length, as_codes, config.context_length)
 
     @property
     def separate_targets(self) -> int:
@@ -87,7 +91,7 @@ class WindowCutter:
         return table[windows.series] if self.schema.joint else table[windows.series, windows.targets][:, None]
 
     def values(self, windows: Windows, start: int, stop: int) -> np.ndarray:
-        """(windows, steps, the model's targets) from `start` to `stop` steps after each origin; NaN where unobserved."""
+        """(windows, steps, the model's targets), `start` to `stop` steps after each origin; NaN where unobserved."""
         low = self.store.offsets[windows.series]
         bounds = (low + windows.origins + start, stop - start, low, low + self.store.lengths[windows.series])
         return _runs(self.store.values, *bounds, None if self.separate_targets == 1 else windows.targets, np.nan)
@@ -105,6 +109,8 @@ class WindowCutter:
             return _runs(array, low + first, steps, low, high)
 
         values = self.values(windows, -past, self.horizon * labelled)
+        if not labelled:
+            self._revive(values, windows)
         table, starts = self._dated_features
         time = [
             _runs(table, starts[series] + first, whole_span, 0 * low, 0 * low + len(table)),
@@ -130,6 +136,26 @@ class WindowCutter:
             "whole_numbers": whole,
         }
         return {name: torch.from_numpy(array) for name, array in arrays.items() if array.size}
+
+    def _revive(self, past: np.ndarray, windows: Windows) -> None:
+        """A context with no value says nothing of a series' level, so it takes its last values, whole seasons later."""
+        store, season = self.store, self.store.frequency.season
+        last_missing = np.flatnonzero(np.isnan(past[:, -1]).any(axis=1))
+        rows, columns = np.nonzero(np.isnan(past[last_missing, -self.context :]).all(axis=1))
+        for row, column in zip(last_missing[rows], columns, strict=True):
+            window = windows[[row]]
+            seen = np.flatnonzero(~np.isnan(self.values(window, -window.origins[0], 0)[0, :, column]))
+            if len(seen):
+                window.origins -= (window.origins - seen[-1] - 1) // season * season
+                past[row, :, column] = self.values(window, -self.past_length, 0)[0, :, column]
+        if len(rows):
+            first = windows[last_missing[rows[:1]]]
+            name = self.schema.roles.targets[first.targets[0] + columns[0]]
+            warnings.warn(
+                f"{name!r}{series_name(store.keys, first.series[0])} has no value in its last {self.context} steps "
+                f"({len(rows)} such forecasts). These rest on older values, if any, and their intervals are too narrow.",
+                stacklevel=2,
+            )
 
     def _static_codes(self, windows: Windows) -> np.ndarray:
         series = [self._series_codes[windows.series]] if self.schema.embeds_series else []

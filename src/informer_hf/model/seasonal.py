@@ -14,18 +14,16 @@ LEAST_ROUGHNESS = 0.01
 
 
 def roughness(scaled_past: Tensor, observed: Tensor, config: InformerConfig) -> Tensor:
-    """The mean size of the context's seasonal changes, (batch, 1, targets); 1 where it shows nothing."""
+    """The mean size of the context's seasonal changes, the recent ones counting most: (batch, 1, targets)."""
     season = config.season_length
     context, observed = scaled_past[:, -config.context_length :], observed[:, -config.context_length :]
-    paired = observed[:, season:] & observed[:, :-season]
-    sizes = ((context[:, season:] - context[:, :-season]).abs() * paired).sum(dim=1, keepdim=True)
-    pairs = paired.sum(dim=1, keepdim=True)
-    # A small imagined change of ordinary size keeps a few pairs from promising too much.
-    return (
-        ((sizes + 1 / (1 + pairs)) / (pairs + 1 / (1 + pairs)))
-        .clamp(min=LEAST_ROUGHNESS)
-        .where(context.any(dim=1, keepdim=True), 1)
-    )
+    recency = torch.linspace(0.1, 1.7, context.shape[1] - season, device=context.device).square()
+    weights = (observed[:, season:] & observed[:, :-season]) * recency[:, None]
+    sizes = ((context[:, season:] - context[:, :-season]).abs() * weights).sum(dim=1, keepdim=True)
+    pairs = weights.sum(dim=1, keepdim=True)
+    imagined = 1 / (1 + pairs)  # a change of ordinary size, which keeps a few pairs from promising too much
+    found = ((sizes + imagined) / (pairs + imagined)).clamp(min=LEAST_ROUGHNESS)
+    return found.where(context.any(dim=1, keepdim=True), 1)
 
 
 def seasonal_changes(values: Tensor, unit: Tensor, season: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from statistics import NormalDist
 
@@ -30,10 +30,10 @@ class DraftChoice:
     prior: str  # "mean", "last", "seasonal", or "earlier" for the draft of a model that is being fine-tuned
     penalty: float
 
-    @property
-    def boldness(self) -> float:
-        """The best of many tries is flattered by luck, so the further from the naive forecast, the more it must win by."""
-        return (1.0 if self.penalty < math.inf else 0.5 * (self.prior != "last")) + 0.4 * (self.power != 1)
+    def boldness(self, longest: int) -> float:
+        """The best of many tries is flattered by luck, so each step away from the plainest must win by more."""
+        fitted = 1.0 if self.penalty < math.inf else 0.5 * (self.prior != "last")
+        return fitted + 0.4 * (self.power != 1) + 0.5 * (self.look_back < longest)
 
     def applied_to(self, config: InformerConfig) -> InformerConfig:
         config = copy(config)
@@ -81,7 +81,7 @@ def choose_draft(
         search = Search(training, everything, windows, selection, _with_power(config, power), use_folds, earlier)
         errors = search.errors(_shapes(config, fixed) if best is None else [(best[1].look_back, best[1].covariates)])
         naive = min(naive, *(error for choice, error in errors.items() if choice.penalty == math.inf))
-        judged = {choice: error * margin**choice.boldness for choice, error in errors.items()}
+        judged = {choice: error * margin ** choice.boldness(config.draft_length) for choice, error in errors.items()}
         choice = min(judged, key=judged.__getitem__)
         if best is not None and judged[choice] >= best[0]:
             break
@@ -183,7 +183,7 @@ def _with_power(config: InformerConfig, power: float) -> InformerConfig:
 
 def _fitting_windows(examples: Examples, config: InformerConfig) -> Windows:
     cells = (config.draft_length + config.prediction_length) * config.input_size
-    origins = examples.origins(whole_horizon=True)
+    origins = replace(examples, context=config.draft_length).origins(whole_horizon=True)
     return (origins if len(origins) else examples.origins()).at_most(min(MOST_WINDOWS, max(100, MOST_CELLS // cells)))
 
 

@@ -1,7 +1,8 @@
 """Ridge regression from a window's regressors to its horizon, shrunk toward a naive forecast."""
 
 import math
-from dataclasses import dataclass, fields
+from copy import copy
+from dataclasses import dataclass, fields, replace
 
 import torch
 from torch import Tensor
@@ -14,7 +15,8 @@ from informer_hf.model.scaling import Scaling, signed_power
 from informer_hf.model.seasonal import roughness
 from informer_hf.training.splits import Examples
 
-CUT_CELLS = 500_000
+CUT_CELLS, SCALING_STEPS = 500_000, 1440
+PENALTIES = [1e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0, math.inf]
 
 
 @dataclass
@@ -33,6 +35,10 @@ class Design:
 
     @classmethod
     def of(cls, examples: Examples, windows: Windows, config: InformerConfig) -> "Design":
+        # The map follows a series' level and scale, so a very long context would only slow the cutting.
+        config = copy(config)
+        config.context_length = min(config.context_length, max(SCALING_STEPS, 2 * config.season_length))
+        examples = replace(examples, cutter=replace(examples.cutter, past_length=config.past_length))
         size = max(1, CUT_CELLS // (config.past_length + config.prediction_length))
         parts = [_rows(examples, batch, config) for batch in windows.batches(size)]
         design = cls(*(torch.cat(columns) for columns in zip(*parts, strict=True)))
@@ -113,6 +119,3 @@ def naive_weights(kind: str, look_back: int, width: int, horizon: int, season: i
         lag = min(season, look_back) if kind == "seasonal" else 1
         weights[look_back - lag + steps % lag, steps] = 1
     return weights
-
-
-PENALTIES = [1e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0, math.inf]

@@ -1,0 +1,67 @@
+"""The examples and the docs' Python snippets run as written."""
+
+import re
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from accelerate.state import AcceleratorState
+
+from informer_hf import InformerConfig
+from informer_hf.training import recipe
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if "```python" in page.read_text()
+]
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy_of_the_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(recipe, "MOST_STEPS", 10)
+    AcceleratorState._reset_state(True)
+    yield
+    AcceleratorState._reset_state(True)
+
+
+@pytest.mark.parametrize(
+    ("line", "printed", "written"),
+    [
+        ("fine_tune_accelerate.py", "2025-01-01", "tuned/forecaster.json"),
+        ("fine_tune_trainer.py", "eval_loss", "tuned/forecaster.json"),
+        ("hub_round_trip.py team/example", "2025-01-01", None),
+        ("gluonts_evaluation.py", "MASE", None),
+        ("electricity.py", "synthetic data", "electricity.png"),
+        ("traffic.py --sensors 3", "seasonal_naive", "traffic.png"),
+        ("retail.py --items 20", "Totals inside", "retail.png"),
+    ],
+)
+def test_an_example_runs(line, printed, written, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", line.split())
+    runpy.run_path(f"examples/{sys.argv[0]}", run_name="__main__")
+    assert printed in capsys.readouterr().out
+    assert written is None or Path(written).stat().st_size > 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_snippets_run_in_order(page):
+    names = {}
+    for snippet in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+        exec(compile(snippet, page.name, "exec"), names)
+    assert len(names) > 1
+
+
+def test_links_between_pages_resolve():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_model_page_lists_every_config_field():
+    page = (ROOT / "docs" / "model.md").read_text()
+    unlisted = {name for name in InformerConfig.__annotations__ if f"`{name}`" not in page}
+    assert unlisted == {"attribute_map", "keys_to_ignore_at_inference"}
