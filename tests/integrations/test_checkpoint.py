@@ -27,7 +27,7 @@ def test_a_new_process_without_the_training_data_gives_equal_forecasts(tmp_path)
     forecaster = quick_fit(frame, target="sales", id_column="store", static_covariates="kind", holidays="JP")
     forecaster.save_pretrained(tmp_path / "model")
     frame.to_parquet(tmp_path / "new.parquet")
-    code = "from informer_hf import Forecaster; Forecaster.from_pretrained('model').predict('new.parquet').to_parquet('out')"
+    code = "import informer_hf as hf; hf.Forecaster.from_pretrained('model').predict('new.parquet').to_parquet('out')"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert_frame_equal(pd.read_parquet(tmp_path / "out").astype({"store": object}), forecaster.predict(frame))
     assert Forecaster.from_pretrained(tmp_path / "model").schema == forecaster.schema

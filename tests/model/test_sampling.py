@@ -3,7 +3,7 @@ import torch
 from builders import batch_for, draw, small_model
 from torch.testing import assert_close
 
-from informer_hf.model import prediction
+from informer_hf.model import generation
 from informer_hf.model.sampling import CachedDecoder
 from informer_hf.model.tokens import context_tokens
 
@@ -63,7 +63,7 @@ def test_a_generator_gives_equal_samples_and_leaves_the_global_state_alone(head,
 
 @pytest.mark.parametrize("decoding", ["autoregressive", "generative"])
 def test_small_chunks_keep_each_series_with_its_own_samples(monkeypatch, decoding):
-    monkeypatch.setitem(prediction.CHUNK_CELLS, "cpu", 2000)
+    monkeypatch.setattr(generation, "CPU_CHUNK_CELLS", 2000)
     model = small_model(decoding=decoding, scaling="std", distribution_output="normal")
     batch, levels = batch_for(model.config, size=5), 1000.0 * torch.arange(5)
     batch["past_values"] += levels[:, None]

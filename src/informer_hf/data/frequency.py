@@ -122,7 +122,7 @@ class Frequency:
         if self.unit == "month":
             dates = self._day_in(positions.astype("datetime64[M]"))
         else:
-            dates = np.busday_offset(self._first_open_day, days, weekmask=self.weekmask)
+            dates = np.asarray(np.busday_offset(self._first_open_day, days, weekmask=self.weekmask))
         if len(dates) and not (np.datetime64("1678") <= dates.min() and dates.max() < np.datetime64("2262")):
             return pd.DatetimeIndex(dates.astype("datetime64[s]"))  # beyond what nanoseconds can count
         stamps = pd.DatetimeIndex(dates.astype("datetime64[ns]") + (time_of_day + self.opens))

@@ -92,8 +92,9 @@ class Schema:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Schema":
-        parts = {"roles": Roles(**fields["roles"]), "frequency": Frequency(**fields["frequency"])}
-        return cls(**fields | parts | {name: dict(fields[name]) for name in ("vocabularies", "moments")})
+        parts: dict[str, Any] = {"roles": Roles(**fields["roles"]), "frequency": Frequency(**fields["frequency"])}
+        parts |= {name: dict(fields[name]) for name in ("vocabularies", "moments")}
+        return cls(**fields | parts)
 
 
 def labels(column: pd.Series) -> list[str]:

@@ -1,7 +1,7 @@
 """Every accepted form of data becomes long or wide frames: one, or for lists of series, one for each batch."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -71,7 +71,7 @@ def _entry_frames(entries: Iterable[Any], roles: Roles, frequency: Frequency | N
 
 
 def entries_as_frame(
-    entries: list[Mapping[str, Any]], roles: Roles, frequency: Frequency | None, first_number: int = 0
+    entries: Sequence[Mapping[str, Any]], roles: Roles, frequency: Frequency | None, first_number: int = 0
 ) -> pd.DataFrame:
     """Long rows from gluonts-style entries. A field with several rows gives the columns `name_0`, `name_1`..."""
     head, (id_name,) = entries[0], roles.ids or ["item_id"]
@@ -134,7 +134,7 @@ def _as_rows(field: Any, is_static: bool) -> np.ndarray:
 
 
 def _times(
-    entries: list[Mapping[str, Any]], frequency: Frequency | None, series: np.ndarray, positions: np.ndarray
+    entries: Sequence[Mapping[str, Any]], frequency: Frequency | None, series: np.ndarray, positions: np.ndarray
 ) -> pd.Index:
     starts = [entry["start"] for entry in entries]
     if frequency is None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -103,9 +104,10 @@ def joined(pieces: Iterable[SeriesStore]) -> SeriesStore:
         for piece in source:
             for name, file in files.items():
                 file.write(getattr(piece, name).tobytes())
-            parts.append(replace(piece, **{name: getattr(piece, name)[:0].copy() for name in ROW_ARRAYS}))
+            emptied: dict[str, Any] = {name: getattr(piece, name)[:0].copy() for name in ROW_ARRAYS}
+            parts.append(replace(piece, **emptied))
     offsets = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]).cumsum()
-    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in SERIES_ARRAYS}
+    arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in SERIES_ARRAYS}
     for name, file in files.items():
         with file:
             file.flush()

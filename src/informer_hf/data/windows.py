@@ -153,7 +153,7 @@ class WindowCutter:
             name = self.schema.roles.targets[first.targets[0] + columns[0]]
             warnings.warn(
                 f"{name!r}{series_name(store.keys, first.series[0])} has no value in its last {self.context} steps "
-                f"({len(rows)} such forecasts). These rest on older values, if any, and their intervals are too narrow.",
+                f"({len(rows)} such forecasts). They rest on older values, if any, and their intervals are too narrow.",
                 stacklevel=2,
             )
 

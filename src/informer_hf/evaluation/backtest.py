@@ -44,7 +44,7 @@ def rolling_windows(cutter: WindowCutter, count: int, stride: int | None, traine
         )
         raise ValueError(
             f"The backtest would start at {first}{series_name(store.keys, series[at])}, but the model was trained on "
-            f"data up to {until}. Fit with holdout={holdout} to keep those steps out of training, or backtest on newer data."
+            f"data up to {until}. Fit with holdout={holdout} to keep those steps out of training, or use newer data."
         )
     return cutter.every_target(series, origins)
 

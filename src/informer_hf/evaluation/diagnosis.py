@@ -49,7 +49,7 @@ class Diagnosis:
             return f"Keep ProbSparse at sampling factor {self.sampling_factor}: {evidence}.{short}"
         if self._loss <= TOLERATED_LOSS:
             return (
-                f"Try attention_type='full' and compare backtests: ProbSparse does not approximate it here ({evidence}). "
+                f"Try attention_type='full' and compare backtests: ProbSparse is not close to it here ({evidence}). "
                 "These weights forecast no worse for that, so keep ProbSparse if full attention is too slow."
             )
         return f"Use attention_type='full', or a larger sampling factor: ProbSparse is not safe here, as {evidence}."

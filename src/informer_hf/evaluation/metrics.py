@@ -11,7 +11,7 @@ WQL_LEVELS = [round(0.1 * tenth, 1) for tenth in range(1, 10)]
 def cell_terms(
     forecasts: Forecasts, levels: list[float], truth: np.ndarray, units: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """What each cell adds to each sum, (windows, horizon, targets). `units` is MASE's denominator, (windows, targets)."""
+    """What each cell adds to each sum, (windows, horizon, targets). `units` holds each window's MASE scales."""
     observed = ~np.isnan(truth)
     truth = np.where(observed, truth, 0)
     quantile = {level: forecasts.quantiles[:, at] for at, level in enumerate(levels)}

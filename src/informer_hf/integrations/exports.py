@@ -34,9 +34,8 @@ def export_built_in(model: InformerForPrediction, folder: str | Path) -> None:
         raise FileExistsError(f"{folder} holds a Forecaster, which the export would overwrite. Choose another folder.")
     # Its std scaler adds the floor to the variance, so the floor must be too small to matter.
     floors = {"minimum_scale": config.minimum_scale or 1e-20, "default_scale": config.default_scale}
-    built_in = transformers.InformerForPrediction(
-        transformers.InformerConfig(**{name: getattr(config, name) for name in shared}, **floors)
-    )
+    fields = {name: getattr(config, name) for name in shared} | floors
+    built_in = transformers.InformerForPrediction(transformers.InformerConfig.from_dict(fields))
     built_in.load_state_dict(model.state_dict())
     with replacing(folder) as staged:
         built_in.save_pretrained(staged)

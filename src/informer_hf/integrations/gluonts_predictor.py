@@ -30,7 +30,7 @@ class InformerPredictor(Predictor):
         entries, done = iter(dataset), 0
         while chunk := list(islice(entries, ENTRIES_AT_ONCE)):
             ids = [done + at if entry.get("item_id") is None else entry["item_id"] for at, entry in enumerate(chunk)]
-            paths = {}
+            paths: dict[int, np.ndarray] = {}
             for turn, group in enumerate(_with_distinct_ids(ids)):
                 named = [{**chunk[at], self.schema.ids[0]: ids[at]} for at in group]
                 paths |= dict(

@@ -42,7 +42,8 @@ def model_card(checkpoint: Checkpoint, repo_id: str | None = None, with_plot: bo
         "# Informer forecaster",
         "A probabilistic forecaster after Informer (Zhou et al., AAAI 2021), made with the `informer-hf` package.",
         "## Use",
-        f'```python\nfrom informer_hf import Forecaster\n\nforecaster = Forecaster.from_pretrained("{repo_id or "."}")\n'
+        "```python\nfrom informer_hf import Forecaster\n\n"
+        f'forecaster = Forecaster.from_pretrained("{repo_id or "."}")\n'
         f'forecast = forecaster.predict("history.csv"{future})\n```',
         "The history needs the columns below."
         + " The future holds the known covariates over the horizon." * bool(future),

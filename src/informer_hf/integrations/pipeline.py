@@ -12,7 +12,8 @@ TASK = "time-series-forecasting"
 
 
 class ForecastingPipeline(Pipeline):
-    _load_processor = _load_image_processor = _load_feature_extractor = _load_tokenizer = False
+    model: Any
+    _load_processor = _load_image_processor = _load_feature_extractor = _load_tokenizer = False  # type: ignore[assignment]
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:  # type: ignore[override]
         """All of `inputs` is one job, which the model batches by itself, so the base class must not iterate it."""
@@ -22,10 +23,10 @@ class ForecastingPipeline(Pipeline):
     def _sanitize_parameters(self, **parameters: Any) -> tuple[dict, dict, dict]:
         return {}, {name: value for name, value in parameters.items() if value is not None}, {}
 
-    def preprocess(self, inputs: Any, **_: Any) -> Any:
-        if isinstance(inputs, Mapping) and "past_values" in inputs:
-            return {name: torch.as_tensor(value, device=self.device) for name, value in inputs.items()}
-        return inputs
+    def preprocess(self, input_: Any, **_: Any) -> Any:
+        if isinstance(input_, Mapping) and "past_values" in input_:
+            return {name: torch.as_tensor(value, device=self.device) for name, value in input_.items()}
+        return input_
 
     def _forward(self, inputs: Any, quantile_levels: Sequence[float] = (0.1, 0.5, 0.9), **options: Any) -> Any:  # type: ignore[override]
         from informer_hf.evaluation.forecasting import predict_table  # pandas is not needed to register the task
@@ -34,8 +35,8 @@ class ForecastingPipeline(Pipeline):
             return self.model.predict_quantiles(quantile_levels, **options, **inputs)
         return predict_table(self.model, self._schema, inputs, options.pop("future", None), quantile_levels, **options)
 
-    def postprocess(self, outputs: Any, **_: Any) -> Any:
-        return outputs
+    def postprocess(self, model_outputs: Any, **_: Any) -> Any:
+        return model_outputs
 
     @cached_property
     def _schema(self) -> Any:

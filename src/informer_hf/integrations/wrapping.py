@@ -19,7 +19,7 @@ NEVER_TRAINED = -(2**62)
 
 
 def wrap(model: InformerForPrediction, declared: Declared, categories: Mapping[str, Sequence[Any]]) -> Checkpoint:
-    """`categories` lists, for the id column and each categorical static covariate, its values in the order of their codes.
+    """`categories` lists the values of the id column and of each static category, in the order of their codes.
 
     Time features are gluonts' for the frequency, then the age if the model has one more. Covariates go in unscaled.
     """

@@ -1,5 +1,7 @@
 """The Transformer layers of the encoder and the decoder."""
 
+from typing import Any
+
 from torch import Tensor, nn
 from transformers.activations import ACT2FN
 from transformers.cache_utils import EncoderDecoderCache
@@ -90,5 +92,5 @@ class DecoderLayer(Layer):
         cache = decoded.cross_attention_cache
         if not cache.get_seq_length(self.index):
             return cache.update(*self.encoder_attn.project(memory), self.index)
-        stored = cache.layers[self.index]
+        stored: Any = cache.layers[self.index]
         return stored.keys, stored.values

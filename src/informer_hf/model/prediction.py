@@ -1,42 +1,34 @@
 """InformerForPrediction: the model with an output head, its loss, and its forecasts."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, distributions, nn
+from torch import Tensor, distributions
 from transformers.cache_utils import EncoderDecoderCache
 from transformers.time_series_utils import AffineTransformed
 
+from .calibration import Calibration
 from .configuration import InformerConfig
-from .forecast import Forecast, within_support
-from .heads import HEADS, NO_ANCHOR, Anchor, Params, without_single_target
-from .inputs import Inputs
+from .direct_heads import PointHead, QuantileHead
+from .distribution_heads import NegativeBinomialHead, NormalHead, StudentTHead
+from .forecast import Forecast
+from .generation import evaluating, sample_paths, summarize
+from .heads import NO_ANCHOR, Anchor, Head, Params, without_single_target
+from .inputs import Inputs, can_check_data
 from .modeling import InformerModel
 from .outputs import InformerPredictionOutput, QuantileOutput, SampleOutput
-from .paths import StepCoupling
 from .pretrained import InformerPreTrainedModel
 from .readout import StepReadout
-from .sampling import sample_step_by_step
-from .tokens import Steps, context_tokens
+from .tokens import Steps
 
-# Forecasts are made in chunks of about this many hidden numbers. A CPU is fastest when they stay in its cache.
-CHUNK_CELLS = {"cpu": 2**22}
-ACCELERATOR_CHUNK_CELLS = 2**28
-
-
-class Calibration(nn.Module):
-    """What fitting learns about a one-pass forecast, besides the weights."""
-
-    spread: Tensor  # (horizon, 1): the draft's error at each step, in scaled units
-    widening: Tensor
-
-    def __init__(self, horizon: int) -> None:
-        super().__init__()
-        self.register_buffer("spread", torch.ones(horizon, 1))
-        self.register_buffer("widening", torch.ones(()))
-        self.coupling = StepCoupling(horizon)
+HEADS: dict[str, type[Head]] = {
+    "student_t": StudentTHead,
+    "normal": NormalHead,
+    "negative_binomial": NegativeBinomialHead,
+    "quantile": QuantileHead,
+    "point": PointHead,
+}
 
 
 class UnscaledParams(tuple):
@@ -152,33 +144,19 @@ class InformerForPrediction(InformerPreTrainedModel):
             static_real_features=static_real_features,
             **more_inputs,
         )
-        config = self.config
-        paths = inputs.past_values.new_empty(len(inputs), samples, config.prediction_length, config.input_size)
         with evaluating(self):
-            for rows in self._chunks(inputs, samples):
-                paths[rows] = self._sample(inputs[rows], samples, generator).transpose(0, 1)
-        return SampleOutput(sequences=without_single_target(paths))
+            return SampleOutput(without_single_target(sample_paths(self, inputs, samples, generator)))
 
     @torch.no_grad()
     def predict_quantiles(
         self, quantile_levels: Sequence[float] = (0.1, 0.5, 0.9), generator: torch.Generator | None = None, **batch: Any
     ) -> QuantileOutput:
         """The mean and quantiles: exact for one-pass quantile, Normal and point heads, else from samples."""
-        inputs, levels = self.unlabelled_inputs(**batch), list(quantile_levels)
-        exact = self.config.generative and self.parameter_projection.has_quantile_function
-        samples, means, quantiles = self.config.num_parallel_samples, [], []
+        inputs = self.unlabelled_inputs(**batch)
         with evaluating(self):
-            for rows in self._chunks(inputs, 1 if exact else samples):
-                if exact:
-                    forecast = self.forecast(inputs[rows])
-                    means.append(forecast.mean())
-                    quantiles.append(forecast.quantiles(levels))
-                else:
-                    paths = self._sample(inputs[rows], samples, generator)
-                    means.append(paths.mean(dim=0))
-                    quantiles.append(paths.sort(dim=0).values[[int(level * samples) for level in levels]])
-        found = torch.cat(means), torch.cat(quantiles, dim=1).transpose(0, 1)
-        return QuantileOutput(*map(without_single_target, found))
+            return QuantileOutput(
+                *map(without_single_target, summarize(self, inputs, list(quantile_levels), generator))
+            )
 
     def unlabelled_inputs(self, **batch: Any) -> Inputs:
         for name in ("future_values", "future_observed_mask", "labels", "loss_scale"):
@@ -191,7 +169,7 @@ class InformerForPrediction(InformerPreTrainedModel):
 
     def network_output(self, steps: Steps) -> Params:
         head = self.parameter_projection
-        if steps.draft is not None and head.is_silent:
+        if steps.draft is not None and can_check_data() and not any(head.in_use()):
             return tuple(steps.draft.new_zeros(*steps.draft.shape[:2], width) for width in head.widths)
         return self._raw(self.model.run(steps, use_cache=False).last_hidden_state, steps)
 
@@ -239,51 +217,3 @@ class InformerForPrediction(InformerPreTrainedModel):
                     self.calibration.coupling.track(forecast.head.errors(forecast.params, target, scaling) * weights)
         total = torch.where(weights != 0, cells * weights, 0).sum()
         return (total / (weights.sum() / self.config.input_size).clamp(min=1)).to(forecast.params[0].dtype)
-
-    def _sample(self, inputs: Inputs, samples: int, generator: torch.Generator | None) -> Tensor:
-        """(samples, series, horizon, targets)"""
-        if self.calibration is not None:
-            forecast = self.forecast(inputs)
-            like = forecast.params[0]
-            noise = torch.randn(samples, *like.shape, generator=generator, device=like.device, dtype=like.dtype)
-            with torch.autocast(like.device.type, enabled=False):
-                return forecast.values(self.calibration.coupling(noise), generator)
-        steps = self.model.steps(inputs)
-        memory = self.model.encoder(inputs_embeds=context_tokens(steps, self.config)).last_hidden_state
-        at_once = max(1, self._chunk_cells() // (len(inputs) * self._path_cells()))
-        with torch.autocast(memory.device.type, enabled=False), torch.inference_mode():
-            decoder, head = self.model.decoder, self.parameter_projection
-            counts = (min(at_once, samples - done) for done in range(0, samples, at_once))
-            parts = [sample_step_by_step(decoder, head, steps, memory, count, generator) for count in counts]
-        return within_support(torch.cat(parts), inputs)
-
-    def _chunks(self, inputs: Inputs, samples: int) -> list[slice]:
-        config = self.config
-        tokens = config.context_tokens + config.horizon_tokens
-        window = tokens * (config.d_model + config.feature_size) + config.past_length
-        most = max(1, self._chunk_cells() // max(window, samples * self._path_cells()))
-        count = -(-len(inputs) // most)
-        size = -(-len(inputs) // max(1, count))  # equal chunks, so that none is too small to be efficient
-        return [slice(index * size, (index + 1) * size) for index in range(count)]
-
-    def _path_cells(self) -> int:
-        config = self.config
-        if config.generative:
-            return config.prediction_length * config.input_size * 8
-        return config.prediction_length * config.d_model * config.decoder_layers // 2
-
-    def _chunk_cells(self) -> int:
-        return CHUNK_CELLS.get(self.device.type, ACCELERATOR_CHUNK_CELLS)
-
-
-@contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    """Eval mode, after which each module returns to the mode that it was in."""
-    training = [module for module in model.modules() if module.training]
-    for module in training:
-        module.training = False
-    try:
-        yield
-    finally:
-        for module in training:
-            module.training = True

@@ -20,7 +20,7 @@ class InformerPreTrainedModel(PreTrainedModel):
     config_class = InformerConfig
     base_model_prefix = "model"
     main_input_name = "past_values"
-    input_modalities = ("time",)
+    input_modalities = "time"
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = False  # the loss is a mean, so Trainer must divide it by the accumulation steps
     _supports_sdpa = True
@@ -50,7 +50,7 @@ class InformerPreTrainedModel(PreTrainedModel):
             if name in NEUTRAL_BUFFERS:
                 initialization.constant_(buffer, NEUTRAL_BUFFERS[name])
         if getattr(module, "starts_at_zero", False):
-            initialization.zeros_(module.weight)
+            initialization.zeros_(module.get_parameter("weight"))
 
     def as_asked(self, output: ModelOutput, return_dict: bool | None) -> Any:
         return output if (self.config.return_dict if return_dict is None else return_dict) else output.to_tuple()

@@ -41,13 +41,12 @@ class CachedDecoder:
         self.reach = max(config.lags_sequence)
         self.lags = self.reach - torch.tensor(config.lags_sequence, device=known.device)
         self.fed = known.new_zeros(self.reach + config.prediction_length, len(known), samples, config.input_size)
+        layers = [layer for layer in decoder.layers if isinstance(layer, DecoderLayer)]
         self.own_lags = None
         if config.lagged_size * 4 <= config.d_model:
-            self.own_lags = OwnLags(
-                decoder.layers[0].self_attn, known, lag_weight, decoder.layernorm_embedding, samples
-            )
+            self.own_lags = OwnLags(layers[0].self_attn, known, lag_weight, decoder.layernorm_embedding, samples)
         self.layers = []
-        for index, layer in enumerate(decoder.layers):
+        for index, layer in enumerate(layers):
             own_past = self.own_lags if index == 0 and self.own_lags else OwnPast(layer.self_attn, known, samples)
             self.layers.append(CachedLayer(layer, own_past, memory.to(known.dtype)))
 

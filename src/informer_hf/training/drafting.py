@@ -16,7 +16,8 @@ from informer_hf.training.ridge import PENALTIES, Design, Ridge, naive_weights
 from informer_hf.training.splits import Examples
 
 MOST_WINDOWS, MOST_CELLS = 20_000, 30_000_000
-# Series share their shocks. So unless validation spans this many horizons of time, stretches of the training data take turns as well.
+# Series share their shocks. So unless validation spans this many horizons of time, stretches of the training
+# data take turns as well.
 ENOUGH_HORIZONS, FOLDS, FOLD_ROWS = 40, 4, 1500
 JUDGED_STEPS = 32
 POWERS = (1.0, 0.5, 0.25)
@@ -30,10 +31,11 @@ class DraftChoice:
     prior: str  # "mean", "last", "seasonal", or "earlier" for the draft of a model that is being fine-tuned
     penalty: float
 
-    def boldness(self, longest: int) -> float:
+    @property
+    def boldness(self) -> float:
         """The best of many tries is flattered by luck, so each step away from the plainest must win by more."""
         fitted = 1.0 if self.penalty < math.inf else 0.5 * (self.prior != "last")
-        return fitted + 0.4 * (self.power != 1) + 0.5 * (self.look_back < longest)
+        return fitted + 0.4 * (self.power != 1)
 
     def applied_to(self, config: InformerConfig) -> InformerConfig:
         config = copy(config)
@@ -81,7 +83,7 @@ def choose_draft(
         search = Search(training, everything, windows, selection, _with_power(config, power), use_folds, earlier)
         errors = search.errors(_shapes(config, fixed) if best is None else [(best[1].look_back, best[1].covariates)])
         naive = min(naive, *(error for choice, error in errors.items() if choice.penalty == math.inf))
-        judged = {choice: error * margin ** choice.boldness(config.draft_length) for choice, error in errors.items()}
+        judged = {choice: error * margin ** choice.boldness for choice, error in errors.items()}
         choice = min(judged, key=judged.__getitem__)
         if best is not None and judged[choice] >= best[0]:
             break
@@ -128,18 +130,20 @@ class Search:
                 )
 
     def errors(self, shapes: list[tuple[int, bool]]) -> dict[DraftChoice, float]:
-        config, found = self.config, {}
+        """The draft stands for both the median and the mean, so absolute and squared errors count alike."""
+        config = self.config
+        found: dict[DraftChoice, Tensor] = {}
         steps = torch.linspace(0, config.prediction_length - 1, min(JUDGED_STEPS, config.prediction_length)).long()
         priors = ["earlier"] if self.earlier is not None else ["mean", "last", "seasonal"][: 2 + (self.season > 1)]
         for (look_back, covariates), (moments, judged) in product(shapes, self.folds):
             ridge = self._ridge(moments, look_back, covariates)
             for prior in priors:
                 weights = ridge.weights(_prior(prior, ridge, config, self.season, self.earlier), PENALTIES, steps)
-                errors = judged.absolute_error(judged.x[:, ridge.columns] @ weights, steps, config.value_power)
-                for penalty, error in zip(PENALTIES, errors.tolist(), strict=True):
+                errors = judged.errors(judged.x[:, ridge.columns] @ weights, steps, config.value_power)
+                for penalty, error in zip(PENALTIES, errors, strict=True):
                     choice = DraftChoice(config.value_power, look_back, covariates, prior, penalty)
-                    found[choice] = found.get(choice, 0.0) + error
-        return found
+                    found[choice] = error + found.get(choice, 0)
+        return {choice: math.sqrt(absolute * squared.sqrt()) for choice, (absolute, squared) in found.items()}
 
     def solve(self, moments: Tensor, choice: DraftChoice) -> Tensor:
         ridge = self._ridge(moments, choice.look_back, choice.covariates)
@@ -164,7 +168,8 @@ class Search:
 def _shapes(config: InformerConfig, fixed: set[str]) -> list[tuple[int, bool]]:
     longest, with_covariates = config.draft_length, config.draft_covariate_length > 0
     shorter = [] if "draft_length" in fixed else [longest // 2, longest // 4, longest // 8]
-    look_backs = [longest, *(steps for steps in shorter if steps >= max(4, config.draft_covariate_length))]
+    shortest = max(4 * config.prediction_length, config.draft_covariate_length)
+    look_backs = [longest, *(steps for steps in shorter if steps >= shortest)]
     options = [with_covariates] if "draft_covariate_length" in fixed else sorted({False, with_covariates})
     return list(product(look_backs, options))
 

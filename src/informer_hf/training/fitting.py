@@ -12,7 +12,7 @@ import torch
 from accelerate.utils import broadcast, broadcast_object_list
 
 from informer_hf.data.schema import Schema
-from informer_hf.data.store import SeriesStore
+from informer_hf.data.store import ROW_ARRAYS, SERIES_ARRAYS, SeriesStore
 from informer_hf.data.windows import WindowCutter
 from informer_hf.evaluation.baselines import draft_alone
 from informer_hf.model.prediction import InformerForPrediction
@@ -20,12 +20,12 @@ from informer_hf.training.batches import RandomBatches
 from informer_hf.training.calibration import Validation, calibrate, carry_calibration, choose_kept_shares
 from informer_hf.training.drafting import DraftFit, choose_draft, refit_draft
 from informer_hf.training.growing import grown
-from informer_hf.training.loop import Loop, Phase, Progress
+from informer_hf.training.loop import Loop, Phase, Progress, Validate
 from informer_hf.training.options import FitOptions, default_accelerator
 from informer_hf.training.recipe import derive_budget, derive_config
 from informer_hf.training.report import FitReport, data_shape, recipe_of
 from informer_hf.training.schedules import Schedule
-from informer_hf.training.splits import Examples, training_lengths, validation_windows
+from informer_hf.training.splits import Examples, error_units, training_lengths, validation_windows
 
 SELECTION_SHARE = 0.65  # of the steps and of the time limit; the refit gets the rest
 FINE_TUNING_RATE, UPDATE_STEPS = 0.3, 200
@@ -66,21 +66,22 @@ class Fit:
             draft = self._choose_draft() if self.config.draft_length and self.validates else None
             self.model = self._build(draft).to(device)
             report = FitReport(data_shape(self.store), {})
-            progress = self._select() if self.validates else Progress()
-            shares, fitted = self._calibrated(draft) if self.validates else ((1.0, 1.0), deepcopy(self.model))
             if self.validates:
-                report.validate(fitted, self.everything, self.calibration, draft and draft.skill)
+                progress = self._select()
+                shares, fitted = self._calibrated(draft)
+                scored = replace(self.everything, units=error_units(self.training.cutter.store))
+                report.validate(fitted, scored, self.calibration, None if draft is None else draft.skill)
+            else:  # what an earlier validation left out stays out
+                progress, shares, fitted = Progress(), self.model.parameter_projection.in_use(), deepcopy(self.model)
+            refit_steps = 0
             if self.options.refit or not self.validates:
-                refit_steps = self._refit(draft, progress, fitted)
-                self.model.parameter_projection.keep(*shares)
+                refit_steps = self._refit(draft, progress, shares)
                 carry_calibration(fitted, self.model, self.selecting if self.validates else None)
                 fitted = self.model
-            else:
-                refit_steps = 0
         for tensor in fitted.requires_grad_().state_dict().values():
             broadcast(tensor)
         steps = {"batch_size": self._batch_size, "steps": progress.best_step, "refit_steps": refit_steps}
-        report.recipe = recipe_of(fitted, draft and draft.choice, shares) | steps
+        report.recipe = recipe_of(fitted, None if draft is None else draft.choice, shares) | steps
         report.stopped, report.seconds = progress.stopped, time.monotonic() - self.started
         return fitted.eval(), report
 
@@ -123,23 +124,24 @@ class Fit:
             calibrate(fitted, Validation(self.everything, self.calibration, fitted.device), draft, max(shares))
         return shares, fitted
 
-    def _refit(self, draft: DraftFit | None, selected: Progress, fitted: InformerForPrediction) -> int:
+    def _refit(self, draft: DraftFit | None, selected: Progress, shares: tuple[float, float]) -> int:
         most, linear = self.options.max_steps, self.model.model.draft
         if linear is not None and draft is not None:
             linear.weight.copy_(refit_draft(self.everything, self.config, draft.choice, self._earlier_draft))
-        if fitted.parameter_projection.is_silent:
-            return 0  # none of the network is kept
         if self.validates:
             steps = math.ceil(selected.best_step * (1 - SELECTION_SHARE) / SELECTION_SHARE)
             steps = steps if most is None else min(steps, most - selected.step)
         else:
             steps = min(UPDATE_STEPS, self.budget.steps) if most is None else most
-        schedule = Schedule(steps, self._rate * 0.7, self._rate * 0.1, offset=selected.step)
+        schedule = Schedule(steps * any(shares), self._rate * 0.7, self._rate * 0.1, offset=selected.step)
         progress = self._train("refit", schedule, self.everything, None, 1.0)
+        self.model.parameter_projection.keep(*shares)
         selected.stopped = progress.stopped or selected.stopped
         return progress.best_step
 
-    def _train(self, name: str, schedule: Schedule, examples: Examples, validate: Any, time_share: float) -> Progress:
+    def _train(
+        self, name: str, schedule: Schedule, examples: Examples, validate: Validate | None, time_share: float
+    ) -> Progress:
         options = self.options
         if self.model.calibration is not None:
             self.model.calibration.widening.fill_(1)
@@ -158,25 +160,12 @@ class Fit:
         return self.options.learning_rate or self.budget.learning_rate * (FINE_TUNING_RATE if self.base else 1)
 
     def _fingerprint(self, schedule: Schedule) -> str:
-        accelerator, store = self.accelerator, self.store
-        run = (
-            self.options.seed,
-            self.options.freeze_encoder,
-            accelerator.num_processes,
-            accelerator.gradient_accumulation_steps,
-        )
-        digest = hashlib.sha256(
-            repr((run, schedule, self._batch_size, self.config.to_json_string(), self.schema)).encode()
-        )
-        for array in (
-            self.training.cutter.store.lengths,
-            store.values,
-            store.known_reals,
-            store.known_codes,
-            store.past_reals,
-            store.past_codes,
-        ):
-            digest.update(np.ascontiguousarray(array).ravel().data)
+        options, accelerator = self.options, self.accelerator
+        batching = (self._batch_size, accelerator.num_processes, accelerator.gradient_accumulation_steps)
+        settings = (options.seed, options.freeze_encoder, batching, schedule, self.config.to_json_string(), self.schema)
+        digest = hashlib.sha256(repr(settings).encode())
+        for name in (*ROW_ARRAYS, *SERIES_ARRAYS):
+            digest.update(np.ascontiguousarray(getattr(self.training.cutter.store, name)).ravel().data)
         return digest.hexdigest()
 
 

@@ -26,6 +26,7 @@ from informer_hf.training.schedules import Schedule
 
 CHECKS, PATIENCE = 20, 7
 AVERAGING = 4  # the average of the weights spans about one in this many of the steps so far
+Validate = Callable[[InformerForPrediction], float]
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Phase:
     name: str
     schedule: Schedule
     batches: Callable[[np.random.Generator], Batch]
-    validate: Callable[[InformerForPrediction], float] | None  # without it, the last weights are kept
+    validate: Validate | None  # without it, the last weights are kept
     deadline: float
     fingerprint: str  # of the data and the settings, so that only the same run is resumed
 
@@ -155,7 +156,7 @@ class Loop:
             state = torch.load(self.file, map_location=self.accelerator.device, weights_only=True)
             if state["fingerprint"] != self.phase.fingerprint:
                 raise ValueError(
-                    f"{self.file.parent} holds a run with other data or settings. Choose another checkpoint_dir, or empty it."
+                    f"{self.file.parent} holds a run with other data or settings. Choose another checkpoint_dir."
                 )
             for name, part in self._stateful.items():
                 part.load_state_dict(state[name])

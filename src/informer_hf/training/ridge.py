@@ -58,10 +58,11 @@ class Design:
         weighted = (self.x * self.weight).T
         return torch.cat([weighted @ self.x, weighted @ self.y], dim=1).double()
 
-    def absolute_error(self, scaled: Tensor, steps: Tensor, power: float) -> Tensor:
-        """The summed error of forecasts of the horizon's `steps`, (..., rows, steps), in each series' unit."""
+    def errors(self, scaled: Tensor, steps: Tensor, power: float) -> Tensor:
+        """Summed absolute and squared errors, (..., 2), of forecasts of the horizon's `steps`, in each series' unit."""
         forecast, truth = (signed_power(self.loc + self.scale * part, 1 / power) for part in (scaled, self.y[:, steps]))
-        return ((forecast - truth).abs() * (self.observed[:, steps] / self.unit)).sum(dim=(-2, -1))
+        sizes = ((forecast - truth).abs() * (self.observed[:, steps] / self.unit)).flatten(-2)
+        return torch.stack([sizes.sum(dim=-1), sizes.square().sum(dim=-1)], dim=-1)
 
 
 def _rows(examples: Examples, windows: Windows, config: InformerConfig) -> list[Tensor]:
