@@ -88,6 +88,7 @@ class InformerConfig(PreTrainedConfig):
     draft_length: int = 0
     draft_covariate_length: int = 0
     season_length: int = 0
+    analogue_seasons: int = 0
     value_power: float = 1.0
     quantile_levels: list[float] = None  # type: ignore[assignment]
 
@@ -163,7 +164,12 @@ class InformerConfig(PreTrainedConfig):
     @property
     def past_length(self) -> int:
         """How many past steps the model reads."""
-        return max(self.context_length + max(self.token_lags), self.draft_length, *self.lags_sequence)
+        return max(
+            self.context_length + max(self.token_lags),
+            self.draft_length,
+            *self.lags_sequence,
+            self.analogue_seasons * self.season_length,
+        )
 
     @property
     def context_tokens(self) -> int:

@@ -106,7 +106,7 @@ class InformerModel(InformerPreTrainedModel):
             covariates.append(seasonal_changes(values, rough, config.season_length).to(dtype))
             static.append(rough[:, 0].log().to(dtype))
         features = torch.cat(covariates, dim=-1), torch.cat(static, dim=-1)
-        return Steps(values.to(dtype), calendar, *features, scaling, draft, rough)
+        return Steps(values.to(dtype), inputs.past_observed, calendar, *features, scaling, draft, rough)
 
     def run(
         self,

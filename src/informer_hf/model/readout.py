@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu, silu
 
+from .analogues import Analogues
 from .configuration import InformerConfig
 from .dropout import dropout
 from .embeddings import CalendarTables
@@ -24,6 +25,8 @@ class StepReadout(nn.Module):
         self.unpatch = nn.Linear(config.d_model, config.patch_length * width)
         self.calendar = None if config.time_embedding == "continuous" else CalendarTables(config, width)
         time_size = config.num_time_features if self.calendar is None else 0
+        self.analogues = Analogues(config) if config.analogue_seasons else None
+        time_size += 0 if self.analogues is None else self.analogues.width
         self.step_projection = nn.Linear(step_size * (1 + len(config.lags_sequence)) + time_size, width, bias=False)
         self.window_projection = nn.Linear(config.static_size + step_size * self.last_steps, width, bias=False)
         self.positions = nn.Embedding(config.prediction_length, width)
@@ -39,6 +42,8 @@ class StepReadout(nn.Module):
             [values * torch.rsqrt(1 + values.square() / 25), steps.covariates[:, start - reach :]], dim=-1
         )
         own = [recent[:, reach - lag : reach - lag + horizon] for lag in (0, *config.lags_sequence)]
+        if self.analogues is not None:
+            own.append(self.analogues(steps))
         hidden = self.step_projection(torch.cat([*own, calendar] if self.calendar is None else own, dim=-1))
         hidden += (
             self.unpatch(decoded * DECODER_GAIN).unflatten(-1, (config.patch_length, -1)).flatten(1, 2)[:, :horizon]

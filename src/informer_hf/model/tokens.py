@@ -15,6 +15,7 @@ class Steps:
     """One window as the network sees it. Tensors are (batch, past and any future, width)."""
 
     values: Tensor  # scaled; the future holds labels (step by step) or placeholders (generative)
+    observed: Tensor  # the past only
     calendar: Tensor
     covariates: Tensor
     static: Tensor  # (batch, width)

@@ -83,7 +83,7 @@ def choose_draft(
         search = Search(training, everything, windows, selection, _with_power(config, power), use_folds, earlier)
         errors = search.errors(_shapes(config, fixed) if best is None else [(best[1].look_back, best[1].covariates)])
         naive = min(naive, *(error for choice, error in errors.items() if choice.penalty == math.inf))
-        judged = {choice: error * margin ** choice.boldness for choice, error in errors.items()}
+        judged = {choice: error * margin**choice.boldness for choice, error in errors.items()}
         choice = min(judged, key=judged.__getitem__)
         if best is not None and judged[choice] >= best[0]:
             break

@@ -28,6 +28,7 @@ from informer_hf.training.schedules import Schedule
 from informer_hf.training.splits import Examples, error_units, training_lengths, validation_windows
 
 SELECTION_SHARE = 0.65  # of the steps and of the time limit; the refit gets the rest
+NOISE = 0.05
 FINE_TUNING_RATE, UPDATE_STEPS = 0.3, 200
 
 
@@ -148,7 +149,15 @@ class Fit:
         batches = RandomBatches(examples, math.ceil(self._batch_size / self.accelerator.num_processes), self.config)
         deadline = self.started + time_share * (options.time_limit or math.inf)
         fingerprint = self._fingerprint(schedule) if options.checkpoint_dir else ""
-        phase = Phase(name, schedule, batches, validate, deadline, fingerprint)
+        phase = Phase(
+            name,
+            schedule,
+            batches,
+            validate,
+            NOISE / math.sqrt(self.selecting.evidence) if validate else 0,
+            deadline,
+            fingerprint,
+        )
         return Loop(self.model, phase, options, self.accelerator).run()
 
     @property

@@ -44,6 +44,7 @@ class Phase:
     schedule: Schedule
     batches: Callable[[np.random.Generator], Batch]
     validate: Validate | None  # without it, the last weights are kept
+    noise: float  # the share of the validation loss that is put down to chance
     deadline: float
     fingerprint: str  # of the data and the settings, so that only the same run is resumed
 
@@ -117,8 +118,9 @@ class Loop:
         healthy = math.isfinite(training_loss) and all(weight.isfinite().all() for weight in self._weights)
         loss = math.nan if not healthy else phase.validate(self.averaged) if phase.validate else -progress.step
         loss, late = broadcast_object_list([loss, time.monotonic() > phase.deadline])
-        if loss < progress.best_loss:
-            progress.best_loss, progress.best_step, progress.best_weights = loss, progress.step, _copied(self.averaged)
+        if loss < progress.best_loss + phase.noise * abs(loss):  # longer training is kept unless it is clearly worse
+            progress.best_loss = min(loss, progress.best_loss)
+            progress.best_step, progress.best_weights = progress.step, _copied(self.averaged)
         if not math.isfinite(loss):
             progress.stopped = (
                 f"the loss became {training_loss if not math.isfinite(training_loss) else loss} by step {progress.step}"

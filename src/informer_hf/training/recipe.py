@@ -14,6 +14,7 @@ from informer_hf.model.draft import covariate_count
 
 MAX_HORIZON, MAX_CONTEXT = 10_000, 1_000_000
 CONTEXT_TOKENS = 15
+ANALOGUE_SEASONS, MAX_ANALOGUE_COVARIATES = 28, 16
 MAX_DRAFT_LENGTH, MAX_DRAFT_COVARIATES = 720, 1500
 # The default budget, in multiply-adds of forward passes, so that a seed gives the same model on any machine.
 WORK, BATCH_WORK = 2.2e11, 2e8
@@ -145,10 +146,16 @@ def _one_pass(
         "lags_sequence": sorted(lag for lag in lags if lag <= max(context, look_back)),
         "draft_length": look_back,
         "draft_covariate_length": min(look_back, max(season, min(horizon, 24))),
-        "season_length": season if 2 * season <= context else min(1, context - 1),
+        "season_length": overrides.get("season_length", season if 2 * season <= context else min(1, context - 1)),
         "observed_mask_input": True,
         "time_embedding": "learned",
     }
+    if (
+        0 < feature_fields(schema)["num_dynamic_real_features"] <= MAX_ANALOGUE_COVARIATES
+        and fields["season_length"]
+        and look_back
+    ):
+        fields["analogue_seasons"] = min(ANALOGUE_SEASONS, min(room, 2 * MAX_DRAFT_LENGTH) // fields["season_length"])
     return (
         fields if {"loss", "distribution_output"} & overrides.keys() else fields | {"distribution_output": "quantile"}
     )
