@@ -18,6 +18,7 @@ EVERYTHING = {
     "draft_length": 60,
     "draft_covariate_length": 3,
     "season_length": 4,
+    "analogue_seasons": 5,
     "observed_mask_input": True,
     "num_dynamic_real_features": 1,
     "dynamic_cardinality": [3],
@@ -168,3 +169,17 @@ def test_plain_training_learns_to_couple_the_steps():
     for _ in range(150):
         model(**batch)
     assert torch.corrcoef(draw(model, batch, 500)[0].T).min() > 0.7
+
+
+def test_analogues_find_the_season_with_the_same_covariate():
+    fields = {"season_length": 3, "analogue_seasons": 4, "draft_length": 3, "num_dynamic_real_features": 1}
+    model = one_pass(**fields, num_time_features=0, scaling=None, init_std=1e-6)
+    promo = 4.0 * (torch.arange(18) % 9 == 4)[None, :, None]  # at step 4, and again at step 13, in the horizon
+    past = torch.where(promo[:, :12, 0] > 0, 5.0, 0.0) + torch.arange(12) // 6
+    inputs = model.unlabelled_inputs(
+        past_values=past, past_time_features=promo[:, :12], future_time_features=promo[:, 12:]
+    )
+    steps = model.model.steps(inputs)
+    sharpest = model.readout.analogues(steps).view(6, 4, 2)[:, -1, 0] * steps.roughness.item()
+    assert sharpest[1] == pytest.approx(5, abs=1e-3)
+    assert sharpest[[0, 2, 3, 4, 5]].max() < 1

@@ -18,6 +18,7 @@ from informer_hf.data.frequency import (
 )
 
 SAMPLE_ROWS = 300_000
+EVEN_SHARE = 0.9  # of the distances between rows, at least this many must be whole steps
 ROUND_SIZES = np.array(
     [n * 10**power for power in range(3, 9) for n in (1, 2, 5)]
     + [n * unit for unit in (SECOND, 60 * SECOND) for n in (1, 2, 3, 5, 10, 15, 20, 30)]
@@ -61,7 +62,7 @@ def infer_frequency(series: np.ndarray, times: pd.Index, all_times: pd.Index) ->
     if candidates[0].unit == "month" and not _keeps_its_day(times):
         fits.reverse()  # every 30 days, say
     share, found = max(fits, key=lambda fit: fit[0])
-    if share < 0.9:
+    if share < EVEN_SHARE:
         raise ValueError(IRREGULAR)
     return _with_opening_times(found, all_times)
 
@@ -77,18 +78,17 @@ def _sized(frequency: Frequency, series: np.ndarray, times: pd.Index) -> tuple[f
     distances = gaps(series, positions)
     if not len(distances):
         return 0.0, frequency
-    usual, divisor = most_common(distances), int(np.gcd.reduce(distances))
-    size, share = usual, float(np.mean(distances % usual == 0))
-    if frequency.unit == "day" and usual % 7 == 0:
-        share = float(np.mean((distances + 1) % usual <= 2))  # a holiday moves a weekly stamp by a day
-    if share < 0.9 and np.mean(distances == divisor) >= 0.05 and not _jitters(frequency, distances):
-        size, share = divisor, 0.99
-    elif share < 0.9 and _jitters(frequency, distances):
-        size, share = _round_size(distances), 0.95
-    phase = most_common(positions % size)
-    if share == 0.95 and np.mean(np.abs((positions + size // 2) % size - size // 2) <= size // 4) > 0.99:
-        phase = 0
-    return share, replace(frequency, size=size, phase=phase)
+    size = most_common(distances)
+    is_weekly = frequency.unit == "day" and size % 7 == 0  # then a holiday may move a stamp by a day
+    share = float(np.mean((distances + is_weekly) % size <= 2 * is_weekly))
+    if share < EVEN_SHARE and _jitters(frequency, distances):
+        size = _round_size(distances)
+        on_the_clock = np.mean(np.abs((positions + size // 2) % size - size // 2) <= size // 4) > 0.99
+        return EVEN_SHARE, replace(frequency, size=size, phase=0 if on_the_clock else most_common(positions % size))
+    divisor = int(np.gcd.reduce(distances))
+    if share < EVEN_SHARE and np.mean(distances == divisor) >= 0.05:  # gaps outnumber single steps
+        size, share = divisor, EVEN_SHARE
+    return share, replace(frequency, size=size, phase=most_common(positions % size))
 
 
 def _round_size(distances: np.ndarray) -> int:

@@ -10,7 +10,9 @@ from .configuration import InformerConfig
 from .tokens import Steps
 
 # How much each head minds a difference in covariates, and each season's age, before training adjusts them.
-SHARPNESS, FADING = (0.0, 0.5, 0.5, 2.0), (0.1, 0.05, 0.3, 0.1)
+SHARPNESS, FADING = (0.02, 0.5, 0.5, 2.0), (0.1, 0.05, 0.3, 0.1)
+GAIN = 3.0  # lets so few weights move far in a short training
+DIFFERENCE_LIMIT = 8.0
 
 
 class Analogues(nn.Module):
@@ -29,12 +31,10 @@ class Analogues(nn.Module):
         earlier = start + torch.arange(config.prediction_length, device=device)[:, None] % season - (ages + 1) * season
         known = steps.covariates[..., : config.num_dynamic_real_features].detach()
         sequence = torch.cat([steps.values / steps.roughness, known], dim=-1).to(known.dtype)
-        differences = (sequence[:, earlier] - sequence[:, start:, None]).clamp(-8, 8)  # (batch, horizon, seasons, n)
-        sharpness = (known.new_tensor(SHARPNESS) + 0.02) * (3 * self.sharpness.weight).exp()
-        scores = 3 * self.preference.weight - ages[:, None] * known.new_tensor(FADING)
-        scores = (
-            scores
-            - differences[..., targets:].square() @ sharpness
-            - 100 * ~steps.observed[:, earlier].all(-1, keepdim=True)
-        )
+        differences = sequence[:, earlier] - sequence[:, start:, None]  # (batch, horizon, seasons, width)
+        differences = differences.clamp(-DIFFERENCE_LIMIT, DIFFERENCE_LIMIT)
+        sharpness = known.new_tensor(SHARPNESS) * (GAIN * self.sharpness.weight).exp()
+        preference = GAIN * self.preference.weight - ages[:, None] * known.new_tensor(FADING)
+        unobserved = ~steps.observed[:, earlier].all(dim=-1, keepdim=True)
+        scores = preference - differences[..., targets:].square() @ sharpness - 100 * unobserved
         return (scores.mT.softmax(dim=-1) @ differences).flatten(2)

@@ -193,5 +193,6 @@ def _why_needed(config: InformerConfig) -> str:
     if not config.has_readout:
         return f"`context_length` {config.context_length} plus the longest lag, {lag}"
     return (
-        f"the longest of `context_length` {config.context_length}, `draft_length` {config.draft_length} and lag {lag}"
+        f"the longest of `context_length` {config.context_length}, `draft_length` {config.draft_length}, the lag "
+        f"{lag}, and `analogue_seasons` {config.analogue_seasons} times `season_length` {config.season_length}"
     )

@@ -8,10 +8,12 @@ from .analogues import Analogues
 from .configuration import InformerConfig
 from .dropout import dropout
 from .embeddings import CalendarTables
+from .scaling import softly_limited
 from .tokens import Steps
 
 LAST_STEPS = 3  # how many steps before the origin every step of the horizon sees
-DECODER_GAIN = 0.3
+DECODER_GAIN = 0.3  # the decoder starts quieter than the steps' own features
+VALUE_LIMIT = 5.0
 
 
 class StepReadout(nn.Module):
@@ -24,10 +26,11 @@ class StepReadout(nn.Module):
         self.last_steps = min(LAST_STEPS, config.past_length)
         self.unpatch = nn.Linear(config.d_model, config.patch_length * width)
         self.calendar = None if config.time_embedding == "continuous" else CalendarTables(config, width)
-        time_size = config.num_time_features if self.calendar is None else 0
         self.analogues = Analogues(config) if config.analogue_seasons else None
-        time_size += 0 if self.analogues is None else self.analogues.width
-        self.step_projection = nn.Linear(step_size * (1 + len(config.lags_sequence)) + time_size, width, bias=False)
+        own_size = step_size * (1 + len(config.lags_sequence))
+        own_size += 0 if self.analogues is None else self.analogues.width
+        own_size += config.num_time_features if self.calendar is None else 0
+        self.step_projection = nn.Linear(own_size, width, bias=False)
         self.window_projection = nn.Linear(config.static_size + step_size * self.last_steps, width, bias=False)
         self.positions = nn.Embedding(config.prediction_length, width)
         self.fc1 = nn.Linear(width, 2 * width)
@@ -37,17 +40,14 @@ class StepReadout(nn.Module):
         config = self.config
         start, horizon = config.past_length, config.prediction_length
         reach, calendar = max(self.last_steps, *config.lags_sequence), steps.calendar[:, start:]
-        values = steps.values[:, start - reach :]
-        recent = torch.cat(
-            [values * torch.rsqrt(1 + values.square() / 25), steps.covariates[:, start - reach :]], dim=-1
-        )
+        values = softly_limited(steps.values[:, start - reach :], VALUE_LIMIT)
+        recent = torch.cat([values, steps.covariates[:, start - reach :]], dim=-1)
         own = [recent[:, reach - lag : reach - lag + horizon] for lag in (0, *config.lags_sequence)]
         if self.analogues is not None:
             own.append(self.analogues(steps))
         hidden = self.step_projection(torch.cat([*own, calendar] if self.calendar is None else own, dim=-1))
-        hidden += (
-            self.unpatch(decoded * DECODER_GAIN).unflatten(-1, (config.patch_length, -1)).flatten(1, 2)[:, :horizon]
-        )
+        patches = self.unpatch(decoded * DECODER_GAIN).unflatten(-1, (config.patch_length, -1))
+        hidden += patches.flatten(1, 2)[:, :horizon]
         window = torch.cat([steps.static, recent[:, reach - self.last_steps : reach].flatten(1)], dim=-1)
         hidden += self.window_projection(window)[:, None]
         hidden += self.positions.weight

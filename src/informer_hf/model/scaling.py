@@ -57,6 +57,11 @@ def signed_power(values: Tensor, power: float) -> Tensor:
     return values * values.abs() if power == 2 else values.sign() * values.abs() ** power
 
 
+def softly_limited(values: Tensor, limit: float) -> Tensor:
+    """Unchanged near zero, and never beyond `limit`, so that one spike cannot swamp a layer."""
+    return values * torch.rsqrt(1 + values.square() / limit**2)
+
+
 def _observed_mean(values: Tensor, observed: Tensor) -> Tensor:
     return values.sum(1, keepdim=True) / observed.sum(1, keepdim=True).clamp(min=1)
 

@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .configuration import InformerConfig
+from .scaling import softly_limited
 
-LEAST_ROUGHNESS = 0.01
+LEAST_ROUGHNESS, CHANGE_LIMIT = 0.01, 4.0
 
 
 def roughness(scaled_past: Tensor, observed: Tensor, config: InformerConfig) -> Tensor:
@@ -28,4 +29,4 @@ def roughness(scaled_past: Tensor, observed: Tensor, config: InformerConfig) -> 
 
 def seasonal_changes(values: Tensor, unit: Tensor, season: int) -> Tensor:
     changes = (values[:, season:] - values[:, :-season]) / unit
-    return pad(changes * torch.rsqrt(1 + changes.square() / 16), (0, 0, season, 0))  # softly limited to 4 units
+    return pad(softly_limited(changes, CHANGE_LIMIT), (0, 0, season, 0))

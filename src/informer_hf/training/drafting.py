@@ -35,7 +35,7 @@ class DraftChoice:
     def boldness(self) -> float:
         """The best of many tries is flattered by luck, so each step away from the plainest must win by more."""
         fitted = 1.0 if self.penalty < math.inf else 0.5 * (self.prior != "last")
-        return fitted + 0.4 * (self.power != 1)
+        return fitted + 0.4 * abs(math.log2(self.power))
 
     def applied_to(self, config: InformerConfig) -> InformerConfig:
         config = copy(config)

@@ -28,7 +28,7 @@ from informer_hf.training.schedules import Schedule
 from informer_hf.training.splits import Examples, error_units, training_lengths, validation_windows
 
 SELECTION_SHARE = 0.65  # of the steps and of the time limit; the refit gets the rest
-NOISE = 0.05
+VALIDATION_NOISE = 0.05  # how much chance moves the loss of one horizon, between two states of one network
 FINE_TUNING_RATE, UPDATE_STEPS = 0.3, 200
 
 
@@ -149,15 +149,8 @@ class Fit:
         batches = RandomBatches(examples, math.ceil(self._batch_size / self.accelerator.num_processes), self.config)
         deadline = self.started + time_share * (options.time_limit or math.inf)
         fingerprint = self._fingerprint(schedule) if options.checkpoint_dir else ""
-        phase = Phase(
-            name,
-            schedule,
-            batches,
-            validate,
-            NOISE / math.sqrt(self.selecting.evidence) if validate else 0,
-            deadline,
-            fingerprint,
-        )
+        noise = VALIDATION_NOISE / math.sqrt(self.selecting.evidence) if validate else 0.0
+        phase = Phase(name, schedule, batches, validate, noise, deadline, fingerprint)
         return Loop(self.model, phase, options, self.accelerator).run()
 
     @property
