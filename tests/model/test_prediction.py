@@ -202,8 +202,8 @@ def test_layerdrop_never_changes_the_encoders_length():
 
 def test_dropout_drops_at_its_rate_and_keeps_the_mean():
     torch.manual_seed(0)
-    dropped = dropout(torch.ones(999, 1001), 0.05, training=True)
-    assert abs((dropped == 0).float().mean() - 0.05) < 0.001
+    dropped = torch.stack([dropout(torch.ones(99, 101), 0.05, training=True) for _ in range(300)])
+    assert abs((dropped == 0).float().mean() - 0.05) < 0.0005
     assert abs(dropped.mean() - 1) < 0.001
 
 

@@ -6,7 +6,7 @@ Each class adds its output to the state in place. All of them fold projections t
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 
 from .attention import MultiHeadAttention
 
@@ -54,6 +54,8 @@ class OwnPast:
     def __init__(self, attention: MultiHeadAttention, like: Tensor, samples: int) -> None:
         series, horizon, width = like.shape
         self.cache = like.new_empty(series * samples, horizon, width)
+        places = torch.arange(series * samples * horizon, dtype=torch.int32, device=like.device).view(-1, horizon)
+        self.places = places.repeat_interleave(attention.num_heads, dim=0)
         self.probe, self.output = folded(attention, torch.eye(width, dtype=like.dtype, device=like.device), series)
 
     def __call__(self, state: Tensor, position: int) -> Tensor:
@@ -61,7 +63,14 @@ class OwnPast:
         self.cache[:, position] = state.view(rows, width)
         so_far = self.cache[:, : position + 1]
         weights = torch.bmm(self.probe(state).view(rows, -1, width), so_far.mT).softmax(dim=-1)
-        return self.output.add_to(state, torch.bmm(weights, so_far).view(*state.shape[:2], -1))
+        # A weighted sum of rows, for which embedding_bag is faster than many tiny matrix products.
+        pooled = embedding_bag(
+            self.places[:, : position + 1],
+            self.cache.view(-1, width),
+            mode="sum",
+            per_sample_weights=weights.flatten(0, 1),
+        )
+        return self.output.add_to(state, pooled.view(*state.shape[:2], -1))
 
 
 class OwnLags:

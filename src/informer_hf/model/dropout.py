@@ -5,15 +5,16 @@ from torch import Tensor, nn
 
 
 def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
-    """As torch's dropout. On a CPU, where the draws are the cost, one 64-bit draw decides four cells."""
+    """As torch's dropout. On a CPU, where the draws are the cost, one 64-bit draw decides eight cells."""
     if not training or rate == 0:
         return values
-    if values.device.type != "cpu" or rate == 1 or torch.compiler.is_compiling():
+    if values.device.type != "cpu" or rate > 0.99 or torch.compiler.is_compiling():
         return nn.functional.dropout(values, rate)
     cells = values.numel()
-    draws = torch.empty((cells + 3) // 4, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-    kept = draws[:cells].view(values.shape).ge_(min(round(rate * 2**16), 2**16 - 1) - 2**15)
-    return values * kept.to(values.dtype).mul_(1 / (1 - rate))
+    draws = torch.empty(cells // 8 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.uint8)
+    # A spare byte rounds the threshold up or down at random, so that a cell's chance is the rate itself.
+    threshold = int(rate * 256 + (int(draws[-1]) + 0.5) / 256)
+    return values * draws[:cells].view(values.shape).ge_(threshold).to(values.dtype).mul_(1 / (1 - rate))
 
 
 def is_dropped(rate: float, training: bool) -> bool:

@@ -58,6 +58,8 @@ class DraftFit:
         sizes = self.errors.abs()
         shape = sizes.minimum(_quantile(sizes, 0.98)).nanmean(dim=0)
         shape = shape.nan_to_num(nan=float(shape.nan_to_num().max())).clamp(min=1e-4)
+        # With few windows, one lucky step would get no spread; and errors do not fall as the horizon grows.
+        shape = shape.maximum(shape.cumsum(dim=0) / torch.arange(1, len(shape) + 1))
         return (shape * (_quantile(sizes / shape, 0.8) / NormalDist().inv_cdf(0.9)).clamp(min=0.5))[:, None]
 
 

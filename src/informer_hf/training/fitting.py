@@ -3,6 +3,7 @@
 import hashlib
 import math
 import time
+import warnings
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -71,7 +72,8 @@ class Fit:
                 progress = self._select()
                 shares, fitted = self._calibrated(draft)
                 scored = replace(self.everything, units=error_units(self.training.cutter.store))
-                report.validate(fitted, scored, self.calibration, None if draft is None else draft.skill)
+                with warnings.catch_warnings(action="ignore", category=UserWarning):  # they concern real forecasts
+                    report.validate(fitted, scored, self.calibration, None if draft is None else draft.skill)
             else:  # what an earlier validation left out stays out
                 progress, shares, fitted = Progress(), self.model.parameter_projection.in_use(), deepcopy(self.model)
             refit_steps = 0
