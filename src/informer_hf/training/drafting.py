@@ -19,7 +19,9 @@ MOST_WINDOWS, MOST_CELLS = 20_000, 30_000_000
 # Series share their shocks. So unless validation spans this many horizons of time, stretches of the training
 # data take turns as well.
 ENOUGH_HORIZONS, FOLDS, FOLD_ROWS = 40, 4, 1500
+TAIL_WEIGHT = 3  # a horizon in the validation tail counts as this many older ones
 JUDGED_STEPS = 32
+EXACT = 1e-3  # an error this small is rounding
 POWERS = (1.0, 0.5, 0.25)
 
 
@@ -31,11 +33,10 @@ class DraftChoice:
     prior: str  # "mean", "last", "seasonal", or "earlier" for the draft of a model that is being fine-tuned
     penalty: float
 
-    @property
-    def boldness(self) -> float:
+    def boldness(self, longest: int) -> float:
         """The best of many tries is flattered by luck, so each step away from the plainest must win by more."""
         fitted = 1.0 if self.penalty < math.inf else 0.5 * (self.prior != "last")
-        return fitted + 0.4 * abs(math.log2(self.power))
+        return fitted + 0.4 * abs(math.log2(self.power)) + 0.5 * (self.look_back < longest)
 
     def applied_to(self, config: InformerConfig) -> InformerConfig:
         config = copy(config)
@@ -73,19 +74,20 @@ def choose_draft(
 ) -> DraftFit:
     """`fixed` names the config's fields that are not to be chosen. With `earlier` weights, only a penalty is."""
     may_transform = config.nonnegative and config.distribution_output == "quantile" and "value_power" not in fixed
-    evidence = everything.independent_horizons(selection)
     windows = _fitting_windows(training, config)
     steps = everything.cutter.store.first_steps[selection.series] + selection.origins
     use_folds = len(np.unique(steps // config.prediction_length)) < ENOUGH_HORIZONS and earlier is None
-    evidence += use_folds * training.independent_horizons(windows)
+    in_tail, in_folds = everything.independent_horizons(selection), use_folds * training.independent_horizons(windows)
+    evidence, tail_share = in_tail + in_folds, TAIL_WEIGHT * in_tail / (TAIL_WEIGHT * in_tail + in_folds)
     margin = 1 + 0.25 / math.sqrt(evidence) + 1.5 / evidence
     best: tuple[float, DraftChoice, Search] | None = None
     naive = math.inf
     for power in POWERS if may_transform else [config.value_power]:
         search = Search(training, everything, windows, selection, _with_power(config, power), use_folds, earlier)
-        errors = search.errors(_shapes(config, fixed) if best is None else [(best[1].look_back, best[1].covariates)])
+        shapes = _shapes(config, fixed) if best is None else [(best[1].look_back, best[1].covariates)]
+        errors = search.errors(shapes, tail_share)
         naive = min(naive, *(error for choice, error in errors.items() if choice.penalty == math.inf))
-        judged = {choice: error * margin**choice.boldness for choice, error in errors.items()}
+        judged = {choice: error * margin ** choice.boldness(config.draft_length) for choice, error in errors.items()}
         choice = min(judged, key=judged.__getitem__)
         if best is not None and judged[choice] >= best[0]:
             break
@@ -93,7 +95,7 @@ def choose_draft(
     assert best is not None
     _, choice, search = best
     weight = search.solve(search.folds[0][0], choice)
-    return DraftFit(choice, weight, search.residuals(choice), error / naive if naive else 1.0, evidence)
+    return DraftFit(choice, weight, search.residuals(choice), error / naive, evidence)
 
 
 def refit_draft(examples: Examples, config: InformerConfig, choice: DraftChoice, earlier: Tensor | None) -> Tensor:
@@ -131,21 +133,28 @@ class Search:
                     (moments - design[overlapping].moments(), design[rows[:: 1 + len(rows) // FOLD_ROWS]])
                 )
 
-    def errors(self, shapes: list[tuple[int, bool]]) -> dict[DraftChoice, float]:
-        """The draft stands for both the median and the mean, so absolute and squared errors count alike."""
-        config = self.config
-        found: dict[DraftChoice, Tensor] = {}
+    def errors(self, shapes: list[tuple[int, bool]], tail_share: float) -> dict[DraftChoice, float]:
+        """A geometric mean over the folds, so that one wild stretch cannot decide, and over two measures.
+
+        The draft stands for both the median and the mean, so absolute and root squared errors count alike.
+        """
+        config, others = self.config, len(self.folds) - 1
+        shares = [tail_share, *[(1 - tail_share) / others] * others] if others else [1.0]
         steps = torch.linspace(0, config.prediction_length - 1, min(JUDGED_STEPS, config.prediction_length)).long()
         priors = ["earlier"] if self.earlier is not None else ["mean", "last", "seasonal"][: 2 + (self.season > 1)]
-        for (look_back, covariates), (moments, judged) in product(shapes, self.folds):
+        found: dict[DraftChoice, float] = {}
+        for (look_back, covariates), ((moments, judged), share) in product(
+            shapes, zip(self.folds, shares, strict=True)
+        ):
             ridge = self._ridge(moments, look_back, covariates)
             for prior in priors:
                 weights = ridge.weights(_prior(prior, ridge, config, self.season, self.earlier), PENALTIES, steps)
                 errors = judged.errors(judged.x[:, ridge.columns] @ weights, steps, config.value_power)
-                for penalty, error in zip(PENALTIES, errors, strict=True):
+                for penalty, (absolute, squared) in zip(PENALTIES, errors.tolist(), strict=True):
                     choice = DraftChoice(config.value_power, look_back, covariates, prior, penalty)
-                    found[choice] = error + found.get(choice, 0)
-        return {choice: math.sqrt(absolute * squared.sqrt()) for choice, (absolute, squared) in found.items()}
+                    error = math.sqrt(absolute * math.sqrt(squared)) + EXACT
+                    found[choice] = found.get(choice, 1.0) * error**share
+        return found
 
     def solve(self, moments: Tensor, choice: DraftChoice) -> Tensor:
         ridge = self._ridge(moments, choice.look_back, choice.covariates)
