@@ -106,10 +106,10 @@ def test_a_damaged_or_newer_checkpoint_gets_a_clear_error(saved, tmp_path, name,
         Forecaster.from_pretrained(folder)
 
 
-def test_the_card_has_valid_metadata_and_a_snippet_that_runs(saved, sales, tmp_path, monkeypatch):
-    validated = ModelCard.load(saved / "README.md")
-    assert "Scores from validation" in validated.text
-    forecaster = Forecaster.from_pretrained(saved)
+def test_the_card_has_valid_metadata_and_a_snippet_that_runs(sales, tmp_path, monkeypatch):
+    forecaster = quick_fit(sales, fit={"holdout": 14}, target="sales", known_covariates="promo")
+    forecaster.save_pretrained(tmp_path)
+    assert "Scores from validation" in ModelCard.load(tmp_path / "README.md").text
     metrics = forecaster.backtest(sales, windows=2).metrics
     forecaster.save_pretrained(tmp_path)
     card = ModelCard.load(tmp_path / "README.md")

@@ -171,6 +171,7 @@ def test_plain_training_learns_to_couple_the_steps():
     assert torch.corrcoef(draw(model, batch, 500)[0].T).min() > 0.7
 
 
+@torch.no_grad()
 def test_analogues_find_the_season_with_the_same_covariate():
     fields = {"season_length": 3, "analogue_seasons": 4, "draft_length": 3, "num_dynamic_real_features": 1}
     model = one_pass(**fields, num_time_features=0, scaling=None, init_std=1e-6)
