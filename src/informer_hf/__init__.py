@@ -23,8 +23,9 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
-register_post_import_hook("informer_hf.integrations.auto:register_auto_classes", "transformers")
-register_post_import_hook("informer_hf.integrations.pipeline:register_pipeline", "transformers.pipelines")
+# Importing these two modules registers our classes, as soon as transformers has the place for them.
+register_post_import_hook(lambda _: import_module(".integrations.auto", __name__), "transformers")
+register_post_import_hook(lambda _: import_module(".integrations.pipeline", __name__), "transformers.pipelines")
 
 
 def __getattr__(name: str) -> Any:

@@ -148,12 +148,20 @@ class Forecaster:
         chosen = rolling_windows(cutter, windows, stride, trained_lengths(cutter.store, schema))
         before = cutter.store.until(cutter.store.lengths - holdout_for(self.prediction_length, windows, stride))
         linear = cache(partial(linear_baseline, model, cutter, before))
-        methods: dict[str, Method] = {
-            MODEL: partial(model_forecasts, model, cutter, **batching),
-            "seasonal_naive": partial(seasonal_naive, cutter, units=error_units(before)),
-            "linear": lambda chosen, levels: model_forecasts(*linear(), chosen, levels, **batching),
-        }
-        report = BacktestReport(cutter, chosen, methods, before.seasonal_error(before.frequency.season), levels)
+
+        def methods(batching: dict[str, Any]) -> dict[str, Method]:
+            return {
+                MODEL: partial(model_forecasts, model, cutter, **batching),
+                "seasonal_naive": partial(seasonal_naive, cutter, units=error_units(before)),
+                "linear": lambda chosen, levels: model_forecasts(*linear(), chosen, levels, **batching),
+            }
+
+        report = BacktestReport(
+            cutter, chosen, methods(batching), before.seasonal_error(before.frequency.season), levels
+        )
+        if batching.get("accelerator") is not None:  # later on, one process may ask for a table without the others
+            _ = report.forecasts, report.metrics
+            report.methods = methods(batching | {"accelerator": None})
         self._last_backtest = report
         return report
 

@@ -13,8 +13,7 @@ from informer_hf import Forecaster
 folder = Path(sys.argv[1])
 data = pd.read_parquet(folder / "data.parquet")
 config = {"encoder_layerdrop": 0.4, "decoder_layerdrop": 0.4, "patch_length": 1}
-forecaster = Forecaster(7, "sales", known_covariates="promo", config=config).fit(data, max_steps=40)
-forecaster.save_pretrained(folder / "model")
+forecaster = Forecaster(7, "sales", known_covariates="promo", config=config).fit(data, holdout=7, max_steps=40)
 
 accelerator = Accelerator(cpu=True)
 rank = accelerator.process_index
@@ -22,4 +21,6 @@ torch.save(forecaster.model.state_dict(), folder / f"weights{rank}.pt")
 report = forecaster.fit_report.recipe | {"processes": accelerator.num_processes}
 (folder / f"report{rank}.json").write_text(json.dumps(report))
 forecaster.predict(data, accelerator=accelerator).to_parquet(folder / f"forecast{rank}.parquet")
+forecaster.backtest(data, windows=1, accelerator=accelerator)
+forecaster.save_pretrained(folder / "model")
 accelerator.end_training()

@@ -25,7 +25,7 @@ class Forecasts:
 
 
 def checked_levels(levels: Sequence[float]) -> list[float]:
-    if not all(isinstance(level, float | np.floating) and 0 < level < 1 for level in levels):
+    if not len(levels) or not all(isinstance(level, float | np.floating) and 0 < level < 1 for level in levels):
         raise ValueError(
             f"quantile_levels (--quantiles) must lie between 0 and 1, such as 0.1, but are {list(levels)}."
         )

@@ -45,5 +45,4 @@ class ForecastingPipeline(Pipeline):
         return load_checkpoint(locate(self.model.name_or_path, **getattr(self.model, "hub_options", {}))).schema
 
 
-def register_pipeline(_pipelines: Any) -> None:
-    PIPELINE_REGISTRY.register_pipeline(TASK, ForecastingPipeline, pt_model=AutoModelForTimeSeriesPrediction)
+PIPELINE_REGISTRY.register_pipeline(TASK, ForecastingPipeline, pt_model=AutoModelForTimeSeriesPrediction)

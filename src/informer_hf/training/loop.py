@@ -116,15 +116,15 @@ class Loop:
         for averaged, buffer in zip(self.averaged.buffers(), self.model.buffers(), strict=True):
             averaged.copy_(broadcast(buffer))
         healthy = math.isfinite(training_loss) and all(weight.isfinite().all() for weight in self._weights)
-        loss = math.nan if not healthy else phase.validate(self.averaged) if phase.validate else -progress.step
+        loss = -float(progress.step) if healthy else math.nan  # with no validation, the latest is the best
+        if healthy and phase.validate:
+            loss = phase.validate(self.averaged)
         loss, late = broadcast_object_list([loss, time.monotonic() > phase.deadline])
         if loss < progress.best_loss + phase.noise * abs(loss):  # longer training is kept unless it is clearly worse
             progress.best_loss = min(loss, progress.best_loss)
             progress.best_step, progress.best_weights = progress.step, _copied(self.averaged)
         if not math.isfinite(loss):
-            progress.stopped = (
-                f"the loss became {training_loss if not math.isfinite(training_loss) else loss} by step {progress.step}"
-            )
+            progress.stopped = f"the loss became {loss} by step {progress.step}"
             warnings.warn(
                 f"Training stopped: {progress.stopped}. The weights of step {progress.best_step} are kept. "
                 "Try a lower learning_rate, or look for extreme values in the data.",
