@@ -24,7 +24,7 @@ from informer_hf.training.optimizer import paced_optimizer
 from informer_hf.training.options import FitOptions
 from informer_hf.training.schedules import Schedule
 
-CHECKS, PATIENCE = 20, 7
+CHECKS, PATIENCE, GIVEN_BACK = 20, 7, 0.2
 AVERAGING = 4  # the average of the weights spans about one in this many of the steps so far
 Validate = Callable[[InformerForPrediction], float]
 
@@ -33,6 +33,7 @@ Validate = Callable[[InformerForPrediction], float]
 class Progress:
     step: int = 0
     best_step: int = 0
+    first_loss: float = math.inf
     best_loss: float = math.inf
     stopped: str = ""  # why, once it has
     best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
@@ -120,7 +121,10 @@ class Loop:
         if healthy and phase.validate:
             loss = phase.validate(self.averaged)
         loss, late = broadcast_object_list([loss, time.monotonic() > phase.deadline])
-        if loss < progress.best_loss + phase.noise * abs(loss):  # longer training is kept unless it is clearly worse
+        progress.first_loss = loss if progress.best_loss == math.inf else progress.first_loss
+        gained = max(0.0, progress.first_loss - progress.best_loss)
+        # Longer training is kept unless it is clearly worse, or gives back much of what was gained.
+        if loss < progress.best_loss + min(phase.noise * abs(loss), GIVEN_BACK * gained):
             progress.best_loss = min(loss, progress.best_loss)
             progress.best_step, progress.best_weights = progress.step, _copied(self.averaged)
         if not math.isfinite(loss):

@@ -43,7 +43,7 @@ class Design:
         parts = [_rows(examples, batch, config) for batch in windows.batches(size)]
         design = cls(*(torch.cat(columns) for columns in zip(*parts, strict=True)))
         # A few windows far calmer or wilder than their series must not decide the map.
-        low, high = design.weight.quantile(design.weight.new_tensor([0.02, 0.9]))
+        low, high = design.weight.quantile(design.weight.new_tensor([0.02, 0.99]))
         design.weight = (design.weight.clamp(low, high) / high * design.observed.float().mean(1, keepdim=True)).float()
         return design
 

@@ -87,7 +87,8 @@ class Examples:
         order = np.lexsort((windows.origins, windows.targets, windows.series))
         series, targets, origins = windows.series[order], windows.targets[order], windows.origins[order]
         same = (np.diff(series) == 0) & (np.diff(targets) == 0)
-        return 1 + float(np.where(same, np.minimum(np.diff(origins) / self.cutter.horizon, 1), 1).sum())
+        count = 1 + float(np.where(same, np.minimum(np.diff(origins) / self.cutter.horizon, 1), 1).sum())
+        return count / math.sqrt(len(np.unique(targets)))  # the targets of one series move together
 
 
 def error_units(store: SeriesStore, horizon: int = 1) -> np.ndarray:
