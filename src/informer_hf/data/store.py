@@ -63,12 +63,17 @@ class SeriesStore:
             changes = np.full_like(values, np.nan)
             changes[season:] = np.abs(values[season:] - values[:-season])
             counted = ~np.isnan(changes) & (positions >= season)
-            with np.errstate(invalid="ignore"):
-                errors.append(
-                    np.add.reduceat(np.where(counted, changes, 0), starts)
-                    / np.add.reduceat(counted, starts, dtype=float)
-                )
+            errors.append(_means(changes, counted, starts))
         return np.concatenate(errors)
+
+    def deviation(self) -> np.ndarray:
+        """The standard deviation, (series, targets), or NaN."""
+        variances = []
+        for values, _, starts in self._blocks():
+            observed = ~np.isnan(values)
+            means = _means(values, observed, starts).repeat(np.diff([*starts, len(values)]), axis=0)
+            variances.append(_means(np.square(values - means), observed, starts))
+        return np.sqrt(np.concatenate(variances))
 
     @cached_property
     def first_negative_and_fraction(self) -> np.ndarray:
@@ -91,6 +96,11 @@ class SeriesStore:
             positions = (np.arange(sizes.sum()) - starts.repeat(sizes))[:, None]
             inside = positions < self.lengths[first:stop].repeat(sizes)[:, None]
             yield np.where(inside, self.values[self.offsets[first] : self.offsets[stop]], np.nan), positions, starts
+
+
+def _means(cells: np.ndarray, counted: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.add.reduceat(np.where(counted, cells, 0), starts) / np.add.reduceat(counted, starts, dtype=float)
 
 
 def joined(pieces: Iterable[SeriesStore]) -> SeriesStore:

@@ -15,7 +15,7 @@ from informer_hf.model.configuration import InformerConfig
 from informer_hf.training.ridge import PENALTIES, Design, Ridge, naive_weights
 from informer_hf.training.splits import Examples
 
-MOST_WINDOWS, MOST_CELLS = 20_000, 30_000_000
+MOST_WINDOWS, MOST_CELLS = 20_000, 70_000_000
 # Series share their shocks. So unless validation spans this many horizons of time, stretches of the training
 # data take turns as well.
 ENOUGH_HORIZONS, FOLDS, FOLD_ROWS = 40, 4, 1500
@@ -199,8 +199,9 @@ def _with_power(config: InformerConfig, power: float) -> InformerConfig:
 
 def _fitting_windows(examples: Examples, config: InformerConfig) -> Windows:
     cells = (config.draft_length + config.prediction_length) * config.input_size
+    most = min(MOST_WINDOWS * min(3, examples.cutter.separate_targets), max(100, MOST_CELLS // cells))
     origins = replace(examples, context=config.draft_length).origins(whole_horizon=True)
-    return (origins if len(origins) else examples.origins()).at_most(min(MOST_WINDOWS, max(100, MOST_CELLS // cells)))
+    return (origins if len(origins) else examples.origins()).at_most(most)
 
 
 def _quantile(sizes: Tensor, level: float) -> Tensor:

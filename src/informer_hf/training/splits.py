@@ -59,7 +59,11 @@ class Examples:
         cls, store: SeriesStore, schema: Schema, config: InformerConfig, splits: np.ndarray | None = None
     ) -> "Examples":
         """The units of error come from the steps before `splits`."""
-        units = error_units(store if splits is None else store.until(splits), config.prediction_length)
+        history = store if splits is None else store.until(splits)
+        units = error_units(history)
+        if units.shape[1] > 1:  # columns are different quantities, which losses usually standardise
+            deviations = history.deviation()
+            units = np.where(deviations > 1e-6 * units, deviations, units)
         return cls(WindowCutter.for_config(store, schema, config), units, config.context_length)
 
     def origins_from(self, starts: np.ndarray) -> OriginRanges:
@@ -91,13 +95,9 @@ class Examples:
         return count / math.sqrt(len(np.unique(targets)))  # the targets of one series move together
 
 
-def error_units(store: SeriesStore, horizon: int = 1) -> np.ndarray:
-    """Each series' seasonal-naive error half way through the horizon, so that all weigh alike in a loss.
-
-    Where that is zero or unknown, its error over one step, or its level.
-    """
-    season = store.frequency.season
-    units = store.seasonal_error(season * math.ceil(horizon / 2 / season))
+def error_units(store: SeriesStore) -> np.ndarray:
+    """Each series' seasonal-naive error. Where that is zero or unknown, its error over one step, or its level."""
+    units = store.seasonal_error(store.frequency.season)
     if not (units > 0).all():
         last = np.abs(store.values[store.offsets[:-1] + np.maximum(store.lengths - 1, 0)])
         for fallback in (store.seasonal_error(1), last):
