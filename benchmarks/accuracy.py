@@ -46,21 +46,21 @@ def seeds(folder: Path) -> None:
 
 
 def ablation(folder: Path) -> None:
-    """Each variant gets 300 steps of 32 windows, and a context that one token a step can afford."""
+    """Each variant gets 200 steps of 32 windows, and a context that one token a step can afford."""
     variants = {
         "the paper's Informer: one pass, ProbSparse": PLAIN,
         "with full attention": PLAIN | {"attention_type": "full"},
-        "step by step": STEPWISE | {"lags_sequence": [1, 2, 3, 12, 24], "num_parallel_samples": 20},
+        "step by step": STEPWISE | {"lags_sequence": [1, 2, 3, 12, 24], "num_parallel_samples": 10},
         "patches and readout, no draft": {"draft_length": 0},
         "with the draft": {},
     }
     print_row("variant", "ETTh1 96, MSE", "tourism_monthly, MASE", "bike_sharing, MASE")
     budget, others = (
-        {"max_steps": 300, "batch_size": 32},
+        {"max_steps": 200, "batch_size": 32},
         [load(folder, name) for name in ("tourism_monthly", "bike_sharing")],
     )
     for label, config in variants.items():
-        columns = [ett_metrics(folder, "ETTh1", 96, config=config | {"context_length": 96}, stride=25, **budget).MSE]
+        columns = [ett_metrics(folder, "ETTh1", 96, config=config | {"context_length": 96}, stride=49, **budget).MSE]
         columns += [task.metrics(task.fit(config | {"context_length": 96}, **budget)).MASE for task in others]
         print_row(label, *(column["informer"] for column in columns))
     print_row("the draft alone", *(column["linear"] for column in columns))

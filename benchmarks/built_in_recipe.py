@@ -43,9 +43,10 @@ class BuiltIn:
         self.test = rolling_windows(self.cutter, task.windows, task.stride, before.lengths)
         self.optimizer, self.rng = torch.optim.AdamW(self.model.parameters(), lr=1e-3), np.random.default_rng(0)
 
-    def train(self, steps: int, batch_size: int) -> None:
+    def train(self, steps: int, batch_size: int, decay: bool = False) -> None:
         origins = self.examples.origins(whole_horizon=True)
-        for _ in range(steps):
+        for step in range(steps):
+            self.optimizer.param_groups[0]["lr"] = 1e-3 * (min(1, 2 * (1 - step / steps)) if decay else 1)
             batch = self._batch(
                 self.examples.cutter, origins.numbered(self.rng.integers(len(origins), size=batch_size)), True
             )

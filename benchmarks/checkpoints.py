@@ -19,15 +19,16 @@ HOURLY = {"lags_sequence": [1, 2, 3, 23, 24, 25, 48, 168], "d_model": 32}
 # Task, config, training steps, batch size, and every how many test windows one is scored.
 RUNS = [
     ("tourism_monthly", HUB_SHAPE, 600, 64, 2),
-    ("m4_hourly", HOURLY | {"context_length": 96}, 600, 32, 6),
+    ("m4_hourly", HOURLY | {"context_length": 96}, 500, 32, 8),
     ("bike_sharing", HOURLY | {"context_length": 336}, 500, 16, 1),
+    ("epf_NP", HOURLY | {"context_length": 336}, 500, 16, 1),
 ]
 
 if __name__ == "__main__":
     print_row("task", "context", "windows", "built-in MASE", "our MASE", "built-in WQL", "our WQL", "speed")
     for name, fields, steps, batch_size, every in RUNS:
         run = BuiltIn(load(Path(sys.argv[1]), name), num_parallel_samples=50, **fields)
-        run.train(steps, batch_size)
+        run.train(steps, batch_size, decay=True)
         with tempfile.TemporaryDirectory() as folder:
             run.model.save_pretrained(folder)
             ours = InformerForPrediction.from_pretrained(folder)
