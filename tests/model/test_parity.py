@@ -91,6 +91,25 @@ def test_the_bare_model_equals_the_built_ins(tmp_path, labelled):
     assert_close(*lagged)
 
 
+@torch.no_grad()
+def test_a_sparse_decoder_becomes_the_causal_blend_of_the_built_ins_active_and_idle_queries(tmp_path):
+    built_in, ours = pair(tmp_path, prediction_length=12, sampling_factor=1)
+    theirs, hidden = built_in.model.decoder.layers[0].self_attn, torch.randn(2, 12, 16)
+    theirs.factor = 12  # every query is active
+    active = theirs(hidden, attention_mask=torch.full((2, 1, 12, 12), -1e9).triu(1))[0]
+    idle = theirs.out_proj(theirs.v_proj(hidden).cumsum(dim=1))
+    active_share = (3 / torch.arange(1, 13)).clamp(max=1)[:, None]
+    expected = active_share * active + (1 - active_share) * idle
+    ours.save_pretrained(tmp_path / "ours")
+    for model in (ours, InformerForPrediction.from_pretrained(tmp_path / "ours")):
+        assert_close(model.model.decoder.layers[0].self_attn(hidden)[0], expected, **CLOSE)
+
+    batch = batch_for(ours.config)
+    before = ours(**batch).params[1]
+    batch["future_values"][:, 8:] += 100
+    assert torch.equal(ours(**batch).params[1][:, :9], before[:, :9])
+
+
 def test_decoder_padding_mask_equals_the_built_ins(tmp_path):
     built_in, ours = pair(tmp_path, attention_type="full")
     batch = batch_for(ours.config) | {"decoder_attention_mask": torch.tensor([[1, 1, 0, 1, 0, 1]] * 3)}

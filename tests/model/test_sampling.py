@@ -8,6 +8,7 @@ from informer_hf.model.sampling import CachedDecoder
 from informer_hf.model.tokens import context_tokens
 
 COVARIATES = {"dynamic_cardinality": [3], "past_cardinality": [4], "num_past_real_features": 1}
+BLENDED = {"blend_idle_queries": True, "sampling_factor": 1}
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,7 @@ COVARIATES = {"dynamic_cardinality": [3], "past_cardinality": [4], "num_past_rea
         {"input_size": 3, "context_length": 60, "decoder_attention_heads": 4},  # many lags and a long memory
         {"input_size": 2, "d_model": 32, "scaling": "std", "decoder_layers": 3, "decoder_attention_heads": 1},
         {"time_embedding": "learned", "time_cardinality": [7, 4], "value_embedding": "conv", **COVARIATES},
+        BLENDED,
     ],
 )
 @torch.no_grad()
@@ -36,9 +38,10 @@ def test_the_sampler_fed_the_true_values_equals_the_teacher_forced_pass(fields):
         cached.feed(torch.cat([scaled + 5, scaled], dim=1), position)
 
 
+@pytest.mark.parametrize("fields", [{}, BLENDED])
 @torch.no_grad()
-def test_the_public_cache_equals_the_teacher_forced_pass():
-    model = small_model().model
+def test_the_public_cache_equals_the_teacher_forced_pass(fields):
+    model = small_model(**fields).model
     batch = batch_for(model.config)
     whole, tokens = model(**batch), model.create_network_inputs(**batch)[0][:, 12:]
     cache, states = None, []

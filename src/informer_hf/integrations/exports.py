@@ -16,7 +16,10 @@ from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.prediction import InformerForPrediction
 
 # Options that leave the network as the built-in would build it.
-HARMLESS = {"minimum_scale", "default_scale", "exact_scoring_length", "nonnegative", "whole_numbers", "readout_dim"}
+HARMLESS = {
+    *("minimum_scale", "default_scale", "exact_scoring_length", "blend_idle_queries"),
+    *("nonnegative", "whole_numbers", "readout_dim"),
+}
 
 
 def export_built_in(model: InformerForPrediction, folder: str | Path) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 
 from .attention import MultiHeadAttention
+from .blended_attention import BlendedAttention
 
 
 class Affine:
@@ -48,6 +49,19 @@ def folded(attention: MultiHeadAttention, attended: Tensor, series: int) -> tupl
     return Affine(weight, bias, series), Affine(values, attention.out_proj(attention.v_proj.bias), series)
 
 
+class Weighting:
+    """Self-attention's weights at each step, and the output's bias. `constant` is the part that all values share."""
+
+    def __init__(self, attention: MultiHeadAttention, constant: Tensor, horizon: int) -> None:
+        self.idle = attention.idle_shares(horizon) if isinstance(attention, BlendedAttention) else [0.0] * horizon
+        totals = constant.new_tensor([1 + share * position for position, share in enumerate(self.idle)])
+        self.biases, self.one = attention.out_proj(totals[:, None] * constant).unbind(), constant.new_ones(())
+
+    def __call__(self, scores: Tensor, dim: int, position: int) -> Tensor:
+        weights, idle = scores.softmax(dim), self.idle[position]
+        return weights.lerp_(self.one, idle) if idle else weights
+
+
 class OwnPast:
     """Self-attention. Caching the layer's inputs, not their keys and values, halves what each step reads."""
 
@@ -57,12 +71,13 @@ class OwnPast:
         places = torch.arange(series * samples * horizon, dtype=torch.int32, device=like.device).view(-1, horizon)
         self.places = places.repeat_interleave(attention.num_heads, dim=0)
         self.probe, self.output = folded(attention, torch.eye(width, dtype=like.dtype, device=like.device), series)
+        self.weighting = Weighting(attention, attention.v_proj.bias, horizon)
 
     def __call__(self, state: Tensor, position: int) -> Tensor:
         rows, _, width = self.cache.shape
         self.cache[:, position] = state.view(rows, width)
         so_far = self.cache[:, : position + 1]
-        weights = torch.bmm(self.probe(state).view(rows, -1, width), so_far.mT).softmax(dim=-1)
+        weights = self.weighting(torch.bmm(self.probe(state).view(rows, -1, width), so_far.mT), -1, position)
         # A weighted sum of rows, for which embedding_bag is faster than many tiny matrix products.
         pooled = embedding_bag(
             self.places[:, : position + 1],
@@ -70,7 +85,9 @@ class OwnPast:
             mode="sum",
             per_sample_weights=weights.flatten(0, 1),
         )
-        return self.output.add_to(state, pooled.view(*state.shape[:2], -1))
+        return state.add_(self.weighting.biases[position]).baddbmm_(
+            pooled.view(*state.shape[:2], -1), self.output.weight
+        )
 
 
 class OwnLags:
@@ -90,7 +107,7 @@ class OwnLags:
         weight, bias = score_map(attention, basis)
         self.score_weight, self.score_bias = weight.flatten(2).mT.contiguous(), bias.flatten(2).mT
         self.value_weight = value_map(attention, basis).flatten(1, 2)
-        self.bias = attention.out_proj(attention.v_proj(norm.bias))
+        self.weighting = Weighting(attention, attention.v_proj(norm.bias), horizon)
         # Samples lie along the last axis, so that the products below run over all of them at once.
         self.factors = known.new_empty(series, horizon, 1, samples)
         self.recent = known.new_empty(series, horizon, self.lags, 1, samples)
@@ -106,9 +123,9 @@ class OwnLags:
         parts = torch.baddbmm(self.score_bias[:, :used], self.score_weight[:, :used], state.mT)
         by_lag, by_step = parts.unflatten(1, (-1, self.heads)).tensor_split([self.lags], dim=1)
         scores = by_step.add_(torch.mul(recent, by_lag[:, None], out=products).sum(dim=2)).mul_(factors)
-        torch.mul(scores.softmax(dim=1), factors, out=by_step)
+        torch.mul(self.weighting(scores, 1, position), factors, out=by_step)
         torch.sum(torch.mul(recent, by_step[:, :, None], out=products), dim=1, out=by_lag)
-        return state.add_(self.bias).baddbmm_(parts.mT, self.value_weight[:, :used])
+        return state.add_(self.weighting.biases[position]).baddbmm_(parts.mT, self.value_weight[:, :used])
 
 
 class ShortMemory:

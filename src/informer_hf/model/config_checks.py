@@ -12,6 +12,7 @@ LOSSES_OF_HEAD = {
     "quantile": ("quantile",),
     "point": ("mse", "mae"),
 }
+SWITCHES = ("distil", "use_cache", "observed_mask_input", "nonnegative", "whole_numbers", "blend_idle_queries")
 CHOICES: dict[str, tuple[Any, ...]] = {
     "distribution_output": tuple(LOSSES_OF_HEAD),
     "loss": ("nll", "quantile", "mse", "mae"),
@@ -23,7 +24,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "time_embedding": ("continuous", "fixed", "learned"),
     "decoding": ("autoregressive", "generative"),
     "activation_function": tuple(name for name in ACT2CLS if name not in ("prelu", "xielu")),  # those hold weights
-    **dict.fromkeys(("distil", "use_cache", "observed_mask_input", "nonnegative", "whole_numbers"), (True, False)),
+    **dict.fromkeys(SWITCHES, (True, False)),
 }
 AT_LEAST_ONE = (
     *("prediction_length", "context_length", "input_size", "d_model", "num_parallel_samples", "sampling_factor"),

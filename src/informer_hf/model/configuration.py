@@ -66,6 +66,7 @@ class InformerConfig(PreTrainedConfig):
     default_scale: float | None = None
     sparsity_measure: str = "max"
     exact_scoring_length: int = 128
+    blend_idle_queries: bool = False
     value_embedding: str = "linear"
     time_embedding: str = "continuous"
     time_cardinality: list[int] = None  # type: ignore[assignment]
@@ -122,6 +123,8 @@ class InformerConfig(PreTrainedConfig):
     @classmethod
     def get_config_dict(cls, *args: Any, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         fields, unused = super().get_config_dict(*args, **kwargs)
+        if fields.get("model_type") == "informer":  # a saved config comes with weights that the built-in trained
+            fields = {"blend_idle_queries": True} | fields
         return _from_built_in(fields), unused
 
     @classmethod

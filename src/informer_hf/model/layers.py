@@ -8,9 +8,10 @@ from transformers.cache_utils import EncoderDecoderCache
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from .attention import AttentionMap, MultiHeadAttention
+from .blended_attention import BlendedAttention
 from .configuration import InformerConfig
 from .dropout import dropout
-from .prob_sparse import ProbSparseAttention
+from .prob_sparse import ProbSparseAttention, active_count
 
 
 def self_attention(config: InformerConfig, kind: str, heads: int, is_causal: bool) -> MultiHeadAttention:
@@ -25,6 +26,14 @@ def self_attention(config: InformerConfig, kind: str, heads: int, is_causal: boo
         sparsity_measure=config.sparsity_measure,
         exact_scoring_length=config.exact_scoring_length,
     )
+
+
+def _decoder_attention(config: InformerConfig) -> MultiHeadAttention:
+    heads, active = config.decoder_attention_heads, active_count(config.prediction_length, config.sampling_factor)
+    was_sparse = config.attention_type == "prob" and active < config.prediction_length and not config.generative
+    if config.blend_idle_queries and was_sparse:
+        return BlendedAttention(config.d_model, heads, config.attention_dropout, active)
+    return self_attention(config, config.decoder_attention_type, heads, is_causal=True)
 
 
 class Layer(GradientCheckpointingLayer):
@@ -62,8 +71,7 @@ class EncoderLayer(Layer):
 class DecoderLayer(Layer):
     def __init__(self, config: InformerConfig, index: int) -> None:
         heads = config.decoder_attention_heads
-        attention = self_attention(config, config.decoder_attention_type, heads, is_causal=True)
-        super().__init__(config, attention, config.decoder_ffn_dim)
+        super().__init__(config, _decoder_attention(config), config.decoder_ffn_dim)
         self.index = index
         self.encoder_attn = MultiHeadAttention(config.d_model, heads, config.attention_dropout)
         self.encoder_attn_layer_norm = nn.LayerNorm(config.d_model)

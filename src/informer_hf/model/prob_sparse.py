@@ -67,9 +67,9 @@ class ProbSparseAttention(MultiHeadAttention):
         if self.is_causal:
             idle_there = idle_there.gather(2, active[..., None].expand_as(attended))
         change = torch.einsum("bhue,hed->bhud", attended - idle_there, self.by_head(self.out_proj.weight.T))
-        output = self.out_proj(idle).expand_as(hidden_states).flatten(0, 1)
-        output = output.index_add(0, _flat_rows(active, steps), change.flatten(0, 2)).view(hidden_states.shape)
-        return output, None if weights is None else AttentionMap(weights, active)
+        output = self.out_proj(idle).flatten(0, 1).repeat_interleave(steps // idle.shape[1], dim=0)
+        output.index_add_(0, _flat_rows(active, steps), change.flatten(0, 2))
+        return output.view_as(hidden_states), None if weights is None else AttentionMap(weights, active)
 
     @torch.no_grad()
     def sparsity(self, hidden_states: Tensor, present: Tensor | None = None) -> Tensor:
