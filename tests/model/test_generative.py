@@ -7,8 +7,10 @@ from torch.nn.functional import conv1d, pad
 from torch.testing import assert_close
 
 from informer_hf import InformerForPrediction
+from informer_hf.model.analogues import FADING, LAST_STEP, LEAD_UP
 from informer_hf.model.draft import carry_forward
 from informer_hf.model.paths import StepCoupling
+from informer_hf.model.seasonal import roughness
 
 HEADS = [{"distribution_output": name} for name in ("student_t", "normal", "negative_binomial", "quantile")]
 HEADS += [{"loss": "mse"}, {"loss": "mae"}]
@@ -171,16 +173,32 @@ def test_plain_training_learns_to_couple_the_steps():
     assert torch.corrcoef(draw(model, batch, 500)[0].T).min() > 0.7
 
 
-@torch.no_grad()
-def test_analogues_find_the_season_with_the_same_covariate():
-    fields = {"season_length": 3, "analogue_seasons": 4, "draft_length": 3, "num_dynamic_real_features": 1}
+def analogues_of(past, promo):
+    """By step and head: the value, any promotion, the disagreement and the two offsets, values in their own units."""
+    fields = {"season_length": 3, "analogue_seasons": 4, "draft_length": 3, "num_dynamic_real_features": promo.shape[2]}
     model = one_pass(**fields, num_time_features=0, scaling=None, init_std=1e-6)
-    promo = 4.0 * (torch.arange(18) % 9 == 4)[None, :, None]  # at step 4, and again at step 13, in the horizon
-    past = torch.where(promo[:, :12, 0] > 0, 5.0, 0.0) + torch.arange(12) // 6
     inputs = model.unlabelled_inputs(
-        past_values=past, past_time_features=promo[:, :12], future_time_features=promo[:, 12:]
+        past_values=past, past_time_features=promo[:, :15], future_time_features=promo[:, 15:]
     )
     steps = model.model.steps(inputs)
-    sharpest = model.readout.analogues(steps).view(6, 4, 2)[:, -1, 0] * steps.roughness.item()
-    assert sharpest[1] == pytest.approx(5, abs=1e-3)
+    return model.readout.analogues(steps).detach().view(6, 4, -1) * steps.roughness.item()
+
+
+def test_analogues_find_the_season_with_the_same_covariate():
+    promo = 4.0 * (torch.arange(21) % 9 == 7)[None, :, None]  # at step 7, and again at step 16, in the horizon
+    past = torch.where(promo[:, :15, 0] > 0, 2.0, 0.0) + (torch.arange(15) >= 9)
+    sharpest = analogues_of(past, promo)[:, -1, 0]
+    assert sharpest[1] == pytest.approx(2, abs=1e-3)
     assert sharpest[[0, 2, 3, 4, 5]].max() < 1
+
+
+def test_analogues_are_the_seasons_weighted_by_age_and_by_how_alike_their_lead_ups_were():
+    levels = torch.tensor([1.0, 3.0, 2.0, 4.0, 3.0])
+    found = analogues_of(levels.repeat_interleave(3)[None], torch.zeros(1, 21, 0))[0]
+    followed, offsets = levels[1:].flip(0), levels[:-1].flip(0) - levels[-1]
+    unit = roughness(
+        levels.repeat_interleave(3)[None, :, None], torch.ones(1, 15, 1).bool(), one_pass(season_length=3).config
+    )
+    for head, (lead_up, last_step, fading) in enumerate(zip(LEAD_UP, LAST_STEP, FADING, strict=True)):
+        weights = (-(lead_up + last_step) * offsets.abs() / unit.item() - fading * torch.arange(4)).softmax(dim=0)
+        assert_close(found[head, [0, 2, 3]], weights @ torch.stack([followed, offsets, offsets], 1), atol=1e-4, rtol=0)

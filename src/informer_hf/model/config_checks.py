@@ -125,12 +125,8 @@ def _check_combinations(config: Any) -> None:
     require(not shifted_counts, "scaling", "'mean' or None for the negative binomial, as counts cannot be shifted")
     require((config.label_length or 0) <= config.context_length, "label_length", "at most `context_length`")
     require(config.season_length < config.context_length, "season_length", "below `context_length`")
-    has_seasons = config.season_length and config.has_readout and config.num_dynamic_real_features
-    require(
-        has_seasons or not config.analogue_seasons,
-        "analogue_seasons",
-        "0 without a `season_length`, known real covariates, and patches or a draft",
-    )
+    has_seasons = config.season_length and config.has_readout
+    require(has_seasons or not config.analogue_seasons, "analogue_seasons", "0 without a season and patches or a draft")
     require(config.draft_covariate_length <= config.draft_length, "draft_covariate_length", "at most `draft_length`")
     require(config.encoder_replicas < config.encoder_layers, "encoder_replicas", "fewer than `encoder_layers`")
     overlap_fits = config.encoder_chunk_overlap <= config.encoder_chunk_length // 2

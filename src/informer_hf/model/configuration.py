@@ -171,7 +171,7 @@ class InformerConfig(PreTrainedConfig):
             self.context_length + max(self.token_lags),
             self.draft_length,
             *self.lags_sequence,
-            self.analogue_seasons * self.season_length,
+            (self.analogue_seasons + 1) * self.season_length,
         )
 
     @property

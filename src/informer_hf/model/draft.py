@@ -18,10 +18,15 @@ class LinearDraft(nn.Module):
         width = config.draft_length + covariate_count(config)
         self.register_buffer("weight", torch.zeros(width, config.prediction_length))
 
-    def forward(self, scaled_past: Tensor, inputs: Inputs) -> Tensor:
+    def forward(self, scaled_past: Tensor, inputs: Inputs, held_out: tuple[Tensor, Tensor] | None = None) -> Tensor:
+        """`held_out` replaces the weight with a stack of them, and says which one each window takes."""
         with torch.autocast(scaled_past.device.type, enabled=False):
             design = regressors(scaled_past, inputs, self.config)
-            return (design @ self.weight.to(design.dtype)).mT
+            if held_out is None:
+                return (design @ self.weight.to(design.dtype)).mT
+            weights, taken = held_out
+            drafts = (design.flatten(0, 1) @ weights.to(design.dtype)).unflatten(1, design.shape[:2])
+            return drafts[taken, torch.arange(len(taken), device=taken.device)].mT
 
 
 def covariate_count(config: InformerConfig) -> int:

@@ -194,5 +194,5 @@ def _why_needed(config: InformerConfig) -> str:
         return f"`context_length` {config.context_length} plus the longest lag, {lag}"
     return (
         f"the longest of `context_length` {config.context_length}, `draft_length` {config.draft_length}, the lag "
-        f"{lag}, and `analogue_seasons` {config.analogue_seasons} times `season_length` {config.season_length}"
+        f"{lag}, and `analogue_seasons` + 1 seasons of {config.season_length} steps"
     )

@@ -82,14 +82,14 @@ class InformerModel(InformerPreTrainedModel):
     def check_inputs(self, with_future: bool, **tensors: Any) -> Inputs:
         return check_inputs(self.config, self.encoder.layernorm_embedding.weight.dtype, with_future, **tensors)
 
-    def steps(self, inputs: Inputs) -> Steps:
+    def steps(self, inputs: Inputs, held_out_drafts: tuple[Tensor, Tensor] | None = None) -> Steps:
         config, dtype = self.config, inputs.time_features.dtype
         scaling = Scaling.of(inputs.past_values, inputs.past_observed, config)
         values, draft = scaling.apply(inputs.past_values), None
         ahead = inputs.time_features.shape[1] - config.past_length
         if config.generative:
             values = carry_forward(values.to(torch.promote_types(dtype, torch.float32)), inputs.past_observed)
-            draft = None if self.draft is None else self.draft(values, inputs)
+            draft = None if self.draft is None else self.draft(values, inputs, held_out_drafts)
         future = draft if config.generative or inputs.future_values is None else scaling.apply(inputs.future_values)
         values = pad(values, (0, 0, 0, ahead)) if future is None else torch.cat([values, future], dim=1)
 

@@ -75,6 +75,7 @@ class InformerForPrediction(InformerPreTrainedModel):
         whole_numbers: Tensor | None = None,
         loss_scale: Tensor | None = None,
         context_length: int | None = None,
+        held_out_drafts: tuple[Tensor, Tensor] | None = None,
         labels: Tensor | None = None,
     ) -> Any:
         """`labels` is another name for `future_values`, which Trainer looks for."""
@@ -96,7 +97,7 @@ class InformerForPrediction(InformerPreTrainedModel):
             nonnegative=nonnegative,
             whole_numbers=whole_numbers,
         )
-        steps = self.model.steps(inputs)
+        steps = self.model.steps(inputs, held_out_drafts)
         states = dict(
             self.model.run(
                 steps,

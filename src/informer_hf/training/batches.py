@@ -1,11 +1,14 @@
 """Random training batches. A batch depends only on its seed, so a run can resume anywhere."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
 from informer_hf.data.schema import UNKNOWN
 from informer_hf.data.windows import Batch
 from informer_hf.model.configuration import InformerConfig
+from informer_hf.training.draft_solver import SolvedDraft
 from informer_hf.training.splits import Examples
 
 # How often a window's category is replaced by the unknown entry, which trains that entry.
@@ -19,12 +22,12 @@ RESCALING, SMALL_COUNT = 1.5, 5
 
 
 class RandomBatches:
-    def __init__(self, examples: Examples, size: int, config: InformerConfig) -> None:
+    def __init__(self, examples: Examples, size: int, config: InformerConfig, draft: SolvedDraft | None = None) -> None:
         is_scaled = config.scaling in ("mean", "std", True) and config.distribution_output != "negative_binomial"
         self.rescales = is_scaled and config.generative and len(examples.cutter.store) > 1
-        self.examples, self.size, self.origins = examples, size, examples.origins()
+        self.examples, self.size, self.origins, self.draft = examples, size, examples.origins(), draft
 
-    def __call__(self, rng: np.random.Generator) -> Batch:
+    def __call__(self, rng: np.random.Generator) -> dict[str, Any]:
         windows = self.origins.numbered(rng.integers(len(self.origins), size=self.size))
         starts, stops = self.origins.starts[windows.series], self.origins.stops[windows.series]
         # Half the windows lean toward the end of their series, which is most like what comes next.
@@ -36,7 +39,9 @@ class RandomBatches:
         for name, rate in UNKNOWN_RATES.items():
             if name in batch:
                 batch[name].masked_fill_(torch.from_numpy(rng.uniform(size=batch[name].shape) < rate), UNKNOWN)
-        return batch
+        if self.draft is None:
+            return batch
+        return batch | {"held_out_drafts": self.draft.for_origins(torch.from_numpy(self.examples.places(windows)))}
 
     def _rescale(self, batch: Batch, rng: np.random.Generator) -> None:
         """A series' level would give away which one it is, and invite memorising. Small counts need theirs."""

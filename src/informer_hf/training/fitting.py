@@ -19,7 +19,8 @@ from informer_hf.evaluation.baselines import draft_alone
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.batches import RandomBatches
 from informer_hf.training.calibration import Validation, calibrate, carry_calibration, choose_kept_shares
-from informer_hf.training.drafting import DraftFit, choose_draft, refit_draft
+from informer_hf.training.draft_solver import SolvedDraft, refit_draft
+from informer_hf.training.drafting import DraftFit, choose_draft
 from informer_hf.training.growing import grown
 from informer_hf.training.loop import Loop, Phase, Progress, Validate
 from informer_hf.training.options import FitOptions, default_accelerator
@@ -67,6 +68,7 @@ class Fit:
             torch.manual_seed(self.options.seed)
             draft = self._choose_draft() if self.config.draft_length and self.validates else None
             self.model = self._build(draft).to(device)
+            self._use(None if draft is None else draft.solved)
             report = FitReport(data_shape(self.store), {})
             if self.validates:
                 progress = self._select()
@@ -101,13 +103,17 @@ class Fit:
         cutter = replace(self.everything.cutter, past_length=model.config.past_length)
         self.everything = replace(self.everything, cutter=cutter)
         self.training = self.everything.until(self.training.cutter.store.lengths)
-        if draft is not None and model.model.draft is not None and model.calibration is not None:
-            model.model.draft.weight.copy_(draft.weight)
-            if self.base is None:
-                model.calibration.spread.copy_(draft.spread)
+        if draft is not None and model.calibration is not None and self.base is None:
+            model.calibration.spread.copy_(draft.spread)
         model.get_encoder().requires_grad_(not self.options.freeze_encoder)
         self.budget = derive_budget(model.config, len(self.training.origins()))
         return model.eval()
+
+    def _use(self, solved: SolvedDraft | None) -> None:
+        self.solved, linear = solved, self.model.model.draft
+        if solved is not None and linear is not None:
+            linear.weight.copy_(solved.weight)
+            solved.held_out = solved.held_out.to(self.accelerator.device)
 
     def _select(self) -> Progress:
         options = self.options
@@ -128,9 +134,9 @@ class Fit:
         return shares, fitted
 
     def _refit(self, draft: DraftFit | None, selected: Progress, shares: tuple[float, float]) -> int:
-        most, linear = self.options.max_steps, self.model.model.draft
-        if linear is not None and draft is not None:
-            linear.weight.copy_(refit_draft(self.everything, self.config, draft.choice, self._earlier_draft))
+        most = self.options.max_steps
+        if draft is not None:
+            self._use(refit_draft(self.everything, self.config, draft.choice, self._earlier_draft))
         if self.validates:
             steps = math.ceil(selected.best_step * (1 - SELECTION_SHARE) / SELECTION_SHARE)
             steps = steps if most is None else min(steps, most - selected.step)
@@ -148,7 +154,8 @@ class Fit:
         options = self.options
         if self.model.calibration is not None:
             self.model.calibration.widening.fill_(1)
-        batches = RandomBatches(examples, math.ceil(self._batch_size / self.accelerator.num_processes), self.config)
+        size = math.ceil(self._batch_size / self.accelerator.num_processes)
+        batches = RandomBatches(examples, size, self.config, self.solved)
         deadline = self.started + time_share * (options.time_limit or math.inf)
         fingerprint = self._fingerprint(schedule) if options.checkpoint_dir else ""
         noise = VALIDATION_NOISE / math.sqrt(self.selecting.evidence) if validate else 0.0

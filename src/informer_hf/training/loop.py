@@ -17,7 +17,6 @@ from accelerate.utils import broadcast, broadcast_object_list, send_to_device
 from torch.utils.checkpoint import checkpoint
 from tqdm.auto import tqdm
 
-from informer_hf.data.windows import Batch
 from informer_hf.data.writing import atomic_path
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.optimizer import paced_optimizer
@@ -43,7 +42,7 @@ class Progress:
 class Phase:
     name: str
     schedule: Schedule
-    batches: Callable[[np.random.Generator], Batch]
+    batches: Callable[[np.random.Generator], dict[str, Any]]
     validate: Validate | None  # without it, the last weights are kept
     noise: float  # the share of the validation loss that is put down to chance
     deadline: float

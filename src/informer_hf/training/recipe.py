@@ -150,12 +150,9 @@ def _one_pass(
         "observed_mask_input": True,
         "time_embedding": "learned",
     }
-    if (
-        0 < feature_fields(schema)["num_dynamic_real_features"] <= MAX_ANALOGUE_COVARIATES
-        and fields["season_length"]
-        and look_back
-    ):
-        fields["analogue_seasons"] = min(ANALOGUE_SEASONS, min(room, 2 * MAX_DRAFT_LENGTH) // fields["season_length"])
+    covariates, step = feature_fields(schema)["num_dynamic_real_features"], fields["season_length"]
+    if covariates <= MAX_ANALOGUE_COVARIATES and look_back and step > (covariates == 0):
+        fields["analogue_seasons"] = max(0, min(ANALOGUE_SEASONS, min(room, 2 * MAX_DRAFT_LENGTH) // step) - 1)
     return (
         fields if {"loss", "distribution_output"} & overrides.keys() else fields | {"distribution_output": "quantile"}
     )

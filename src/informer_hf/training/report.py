@@ -10,7 +10,7 @@ from informer_hf.evaluation.forecasting import model_forecasts
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.calibration import PRIOR_EVIDENCE
-from informer_hf.training.drafting import DraftChoice
+from informer_hf.training.draft_solver import DraftChoice
 from informer_hf.training.splits import Examples
 
 # A model whose out-of-sample error is above this share of the best naive forecast's has shown no skill.

@@ -3,6 +3,7 @@
 import math
 from copy import copy
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -75,7 +76,7 @@ def _rows(examples: Examples, windows: Windows, config: InformerConfig) -> list[
     past, future = carry_forward(scaled, torch.cat([inputs.past_observed, observed], 1)).split(
         [config.past_length, config.prediction_length], dim=1
     )
-    steps = torch.from_numpy(examples.cutter.store.first_steps[windows.series] + windows.origins)
+    steps = torch.from_numpy(examples.places(windows))
     rough = roughness(past, inputs.past_observed, config) if config.season_length else torch.ones_like(past[:, :1])
     by_target = (future, observed, scaling.loc, scaling.scale, unit, rough, (scaling.unit / unit).square())
     return [
@@ -86,25 +87,34 @@ def _rows(examples: Examples, windows: Windows, config: InformerConfig) -> list[
 
 
 class Ridge:
-    """Solves for any penalty and prior from one decomposition.
-
-    The weights on the history change the prior's by a sum of zero, so a forecast moves with the series' level.
-    """
+    """The weights on the history change the prior's by a sum of zero, so a forecast moves with the series' level."""
 
     def __init__(self, moments: Tensor, columns: slice, look_back: int) -> None:
         width = len(moments)
         self.columns, self.look_back = columns, look_back
         self.gram, self.cross = moments[columns, :width][:, columns], moments[columns, width:]
-        centred = self._centre(self._centre(self.gram).T)
-        self.size = centred.diagonal()[:look_back].mean().clamp(min=1e-9)
-        self.values, self.vectors = torch.linalg.eigh(centred)
+        self.centred = self._centre(self._centre(self.gram).T)
+        self.size = self.centred.diagonal()[:look_back].mean().clamp(min=1e-9)
+
+    def weight(self, prior: Tensor, penalty: float) -> Tensor:
+        """(regressors, horizon). An infinite penalty gives the prior."""
+        if penalty == math.inf:
+            return prior
+        damped = self.centred + self.size * penalty * torch.eye(len(self.centred))
+        return (prior + torch.linalg.solve(damped, self._pull(prior, slice(None)))).float()
 
     def weights(self, prior: Tensor, penalties: list[float], steps: Tensor | slice = slice(None)) -> Tensor:
-        """(penalties, regressors, steps). An infinite penalty gives the prior."""
-        prior = prior[:, steps].double()
-        pull = self.vectors.T @ self._centre(self.cross[:, steps] - self.gram @ prior)
-        damping = self.values.clamp(min=0) + self.size * self.size.new_tensor(penalties)[:, None]
-        return (prior + self.vectors @ (pull / damping[..., None])).float()
+        """(penalties, regressors, steps), from one decomposition."""
+        values, vectors = self._spectrum
+        damping = values.clamp(min=0) + self.size * self.size.new_tensor(penalties)[:, None]
+        return (prior[:, steps] + vectors @ (vectors.T @ self._pull(prior, steps) / damping[..., None])).float()
+
+    @cached_property
+    def _spectrum(self) -> tuple[Tensor, Tensor]:
+        return torch.linalg.eigh(self.centred)
+
+    def _pull(self, prior: Tensor, steps: Tensor | slice) -> Tensor:
+        return self._centre(self.cross[:, steps] - self.gram @ prior[:, steps].double())
 
     def _centre(self, matrix: Tensor) -> Tensor:
         history = matrix[: self.look_back]

@@ -83,6 +83,10 @@ class Examples:
         units = torch.from_numpy(self.cutter.of_target(self.units, windows))
         return self.cutter.cut(windows, labelled=True) | {"loss_scale": units}
 
+    def places(self, windows: Windows) -> np.ndarray:
+        """Each origin's place in time, counted in steps alike for all series."""
+        return self.cutter.store.first_steps[windows.series] + windows.origins
+
     def until(self, lengths: np.ndarray) -> "Examples":
         return replace(self, cutter=replace(self.cutter, store=self.cutter.store.until(lengths)))
 
