@@ -1,8 +1,7 @@
-"""Checkpoints trained by the built-in, sampled by it and by us: python benchmarks/checkpoints.py FOLDER"""
+"""Checkpoints trained by the built-in, sampled by it and by us: python benchmarks/checkpoints.py FOLDER [TASK]..."""
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from built_in_recipe import BuiltIn
@@ -18,23 +17,22 @@ HUB_SHAPE = {
 HOURLY = {"lags_sequence": [1, 2, 3, 23, 24, 25, 48, 168], "d_model": 32}
 # Task, config, training steps, batch size, and every how many test windows one is scored.
 RUNS = [
-    ("tourism_monthly", HUB_SHAPE, 600, 64, 2),
-    ("m4_hourly", HOURLY | {"context_length": 96}, 500, 32, 8),
-    ("bike_sharing", HOURLY | {"context_length": 336}, 500, 16, 1),
-    ("epf_NP", HOURLY | {"context_length": 336}, 500, 16, 1),
+    ("tourism_monthly", HUB_SHAPE, 2500, 64, 1),
+    ("m4_hourly", HOURLY | {"context_length": 96}, 3000, 32, 2),
+    ("bike_sharing", HOURLY | {"context_length": 336}, 2500, 16, 1),
+    ("epf_NP", HOURLY | {"context_length": 336}, 2500, 16, 1),
 ]
 
 if __name__ == "__main__":
-    print_row("task", "context", "windows", "built-in MASE", "our MASE", "built-in WQL", "our WQL", "speed")
+    print_row("task", "context", "windows", "built-in MASE", "our MASE", "built-in WQL", "our WQL")
     for name, fields, steps, batch_size, every in RUNS:
-        run = BuiltIn(load(Path(sys.argv[1]), name), num_parallel_samples=50, **fields)
+        if name not in (sys.argv[2:] or [name]):
+            continue
+        run = BuiltIn(load(Path(sys.argv[1]), name), **fields)
         run.train(steps, batch_size, decay=True)
         with tempfile.TemporaryDirectory() as folder:
             run.model.save_pretrained(folder)
             ours = InformerForPrediction.from_pretrained(folder)
-        windows, results = run.test[::every], []
-        for model in (run.model, ours):
-            start = time.perf_counter()
-            results.append((*run.scores(model, windows), time.perf_counter() - start))
-        mase, wql, seconds = zip(*results, strict=True)
-        print_row(name, ours.config.context_length, len(windows), *mase, *wql, f"{seconds[0] / seconds[1]:.0f}x")
+        windows = run.test[::every]
+        mase, wql = zip(*(run.scores(model, windows) for model in (run.model, ours)), strict=True)
+        print_row(name, ours.config.context_length, len(windows), *mase, *wql)

@@ -51,7 +51,7 @@ def generate() -> None:
         fields = {"context_length": size[0], "prediction_length": size[1], "num_time_features": 2}
         one_pass = informer_hf.InformerForPrediction(informer_hf.InformerConfig(**fields, decoding="generative")).eval()
         jobs = [partial(model.generate, **batch_of(*size)) for model in (*models(*size[:2]), one_pass)]
-        theirs, stepwise, generative = seconds(*jobs, rounds=3)
+        theirs, stepwise, generative = seconds(*jobs, least=0.6)
         report(f"generate {size}", theirs, stepwise)
         report(f"generative decoder {size}", theirs, generative)
 
@@ -67,7 +67,9 @@ def encoder() -> None:
 def train() -> None:
     for size in [(48, 24, 64), (336, 96, 32), (4096, 96, 4)]:
         batch = batch_of(*size, labelled=True)
-        report(f"training step {size}", *seconds(*(training_step(model, batch) for model in models(*size[:2]))))
+        report(
+            f"training step {size}", *seconds(*(training_step(model, batch) for model in models(*size[:2])), rounds=15)
+        )
 
 
 @torch.no_grad()
@@ -75,7 +77,9 @@ def attention() -> None:
     """Whole modules, projections included. Asking full attention for its weights makes it take the plain route."""
     hidden, full = torch.randn(4, 4096, 64), MultiHeadAttention(64, 2).eval()
     sparse = informer_hf.ProbSparseAttention(64, 2).eval()
-    plain, fused, ours = seconds(partial(full, hidden, None, True), partial(full, hidden), partial(sparse, hidden))
+    plain, fused, ours = seconds(
+        partial(full, hidden, None, True), partial(full, hidden), partial(sparse, hidden), rounds=11
+    )
     report("attention at 4,096, against plain", plain, ours)
     report("attention at 4,096, against fused", fused, ours)
 

@@ -83,9 +83,9 @@ class ProbSparseAttention(MultiHeadAttention):
             keys = keys[:, sampled_positions(steps, count, self.training, keys.device)]
         keys = self.split_heads(nn.functional.linear(keys - centre, self.k_proj.weight))
         probes = torch.einsum("bhke,hed->bhkd", keys, self.by_head(self.q_proj.weight)).flatten(1, 2)
-        scores = (probes @ hidden_states.mT).unflatten(1, keys.shape[1:3])  # (batch, heads, keys, steps)
-        if self.q_proj.bias is not None:
-            scores += keys @ self.by_head(self.q_proj.bias)[..., None]
+        bias = self.by_head(keys.new_zeros(centre.shape[-1]) if self.q_proj.bias is None else self.q_proj.bias)
+        scores = torch.baddbmm((keys @ bias[..., None]).flatten(1, 2), probes, hidden_states.mT)
+        scores = scores.unflatten(1, keys.shape[1:3])  # (batch, heads, keys, steps)
         peak = scores.amax(dim=2) if self.sparsity_measure == "max" else (scores * self.scale).logsumexp(dim=2)
         return peak if present is None else peak.masked_fill(~present[:, None], -math.inf)
 
