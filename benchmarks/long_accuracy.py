@@ -20,9 +20,7 @@ VARIANTS = {
 
 if __name__ == "__main__":
     tasks = {name: load(Path(sys.argv[1]), name) for name in ("vic_elec", "epf_NP")}
-    print_row("variant", *(f"{name}: MASE, seconds" for name in tasks))
+    print_row("variant", *(f"{name}, MASE" for name in tasks))
     for label, (config, options) in VARIANTS.items():
         fits = [(task, task.fit(config, max_steps=200, batch_size=16, **options)) for task in tasks.values()]
-        print_row(
-            label, *(f"{task.metrics(run).MASE['informer']:.3f}, {run.fit_report.seconds:.0f}" for task, run in fits)
-        )
+        print_row(label, *(task.metrics(run).MASE["informer"] for task, run in fits))

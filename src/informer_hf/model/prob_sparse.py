@@ -57,6 +57,9 @@ class ProbSparseAttention(MultiHeadAttention):
         count = active_count(steps, self.sampling_factor)
         if count == steps and not output_attentions:
             return super().forward(hidden_states, attention_mask)
+        is_plain = attention_mask is None and not (self.is_causal or output_attentions)
+        if is_plain and steps <= min(self.exact_scoring_length, 1.5 * count * self.num_heads):
+            return self._on_short_input(hidden_states, count), None
         present = None if attention_mask is None else attention_mask.bool()
         means = self._means(hidden_states, present)
         active = self.sparsity(hidden_states, present).topk(count, sorted=False).indices  # (batch, heads, u)
@@ -79,15 +82,31 @@ class ProbSparseAttention(MultiHeadAttention):
             keys = torch.where(present[..., None], keys, _mean_step(hidden_states, present))
         centre = keys.mean(dim=1, keepdim=True)  # centred keys take the mean score off
         if steps > self.exact_scoring_length:
-            count = active_count(steps, self.sampling_factor)
+            count = min(steps, math.ceil(self.sampling_factor * math.log1p(steps)))
             keys = keys[:, sampled_positions(steps, count, self.training, keys.device)]
         keys = self.split_heads(nn.functional.linear(keys - centre, self.k_proj.weight))
         probes = torch.einsum("bhke,hed->bhkd", keys, self.by_head(self.q_proj.weight)).flatten(1, 2)
         bias = self.by_head(keys.new_zeros(centre.shape[-1]) if self.q_proj.bias is None else self.q_proj.bias)
         scores = torch.baddbmm((keys @ bias[..., None]).flatten(1, 2), probes, hidden_states.mT)
         scores = scores.unflatten(1, keys.shape[1:3])  # (batch, heads, keys, steps)
-        peak = scores.amax(dim=2) if self.sparsity_measure == "max" else (scores * self.scale).logsumexp(dim=2)
+        peak = self._peak(scores)
         return peak if present is None else peak.masked_fill(~present[:, None], -math.inf)
+
+    def _peak(self, scores: Tensor) -> Tensor:
+        """`scores` are (batch, heads, keys, steps), against centred keys."""
+        return scores.amax(dim=2) if self.sparsity_measure == "max" else (scores * self.scale).logsumexp(dim=2)
+
+    def _on_short_input(self, hidden_states: Tensor, count: int) -> Tensor:
+        """Where most queries are active in some head, attending with all is cheaper than picking them out."""
+        query, key, value = (
+            self.split_heads(layer(hidden_states)).contiguous() for layer in (self.q_proj, self.k_proj, self.v_proj)
+        )
+        with torch.no_grad():
+            peak = self._peak((key - key.mean(dim=2, keepdim=True)) @ query.mT)
+            is_active = torch.zeros_like(peak).scatter_(2, peak.topk(count, sorted=False).indices, 1)[..., None]
+        attended, _, _ = attend(query, key, value, self.scale, None, self.dropout * self.training, False)
+        idle = value.mean(dim=2, keepdim=True)
+        return self.out_proj(torch.addcmul(idle, attended - idle, is_active).transpose(1, 2).flatten(2))
 
     def _means(self, hidden_states: Tensor, present: Tensor | None) -> Tensor:
         """What an idle query sees: the mean step, or with `is_causal` the running mean."""
