@@ -87,6 +87,15 @@ def test_an_export_to_the_built_in_gives_the_same_parameters(sales, tmp_path):
         assert_close(built_in(**batch).params, model(**batch).params, atol=1e-4, rtol=1e-4)
 
 
+def test_an_export_with_a_long_horizon_keeps_the_decoder_that_its_weights_were_trained_with(tmp_path):
+    model = small_model(prediction_length=60)
+    export_built_in(model, tmp_path / "plain")
+    built_in, batch = transformers.InformerForPrediction.from_pretrained(tmp_path / "plain"), batch_for(model.config)
+    assert_close(built_in(**batch).params, model(**batch).params, atol=1e-4, rtol=1e-4)
+    export_built_in(small_model(prediction_length=60, blend_idle_queries=True), tmp_path / "blended")
+    assert transformers.AutoConfig.from_pretrained(tmp_path / "blended").attention_type == "prob"
+
+
 def test_an_export_that_cannot_work_names_the_options_in_the_way(fitted, tmp_path):
     with pytest.raises(ValueError, match=r"decoding='generative'.*patch_length=.*draft_length="):
         export_built_in(fitted.model, tmp_path)

@@ -14,6 +14,7 @@ from informer_hf.data.writing import atomic_path, check_output
 from informer_hf.integrations.checkpoint import STATE, replacing
 from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.model.prob_sparse import active_count
 
 # Options that leave the network as the built-in would build it.
 HARMLESS = {
@@ -38,6 +39,9 @@ def export_built_in(model: InformerForPrediction, folder: str | Path) -> None:
     # Its std scaler adds the floor to the variance, so the floor must be too small to matter.
     floors = {"minimum_scale": config.minimum_scale or 1e-20, "default_scale": config.default_scale}
     fields = {name: getattr(config, name) for name in shared} | floors
+    horizon = config.prediction_length
+    if not config.blend_idle_queries and active_count(horizon, config.sampling_factor) < horizon:
+        fields["attention_type"] = "full"  # its sparse decoder would feed these weights sums that they never saw
     built_in = transformers.InformerForPrediction(transformers.InformerConfig.from_dict(fields))
     built_in.load_state_dict(model.state_dict())
     with replacing(folder) as staged:
