@@ -90,6 +90,7 @@ if __name__ == "__main__":
     print_row("option", "context", "ms", "added MB", "peak MB")
     for kind in ("ProbSparse", "built-in"):
         print_row(f"{kind}, batch of 4", 4096, *map(round, apart(4096, 4, KINDS[kind])))
+    print_row("activation checkpointing, batch of 4", 4096, *map(round, apart(4096, 4, {"checkpointed": True})))
     for name, length, options in OPTIONS:
         print_row(name, length, *map(round, apart(length, 1, options)))
     if sys.argv[1:]:
