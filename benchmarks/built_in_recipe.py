@@ -10,8 +10,8 @@ from informer_hf.data.calendars import AGE, gluonts_fields
 from informer_hf.data.loading import training_store
 from informer_hf.data.windows import WindowCutter, Windows
 from informer_hf.evaluation.backtest import rolling_windows
-from informer_hf.evaluation.forecasting import Forecasts
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms
+from informer_hf.inference.forecasts import Forecasts
 from informer_hf.training.splits import Examples
 
 ARGUMENTS = (

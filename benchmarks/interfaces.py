@@ -17,8 +17,8 @@ from timing import print_row, seconds
 
 from informer_hf import Forecaster, InformerConfig, InformerForPrediction, InformerPredictor
 from informer_hf.data.loading import training_store
-from informer_hf.data.writing import write_table
-from informer_hf.evaluation.forecasting import last_windows
+from informer_hf.files.write import write_table
+from informer_hf.inference.forecasts import last_windows
 from informer_hf.training.batches import RandomBatches
 from informer_hf.training.splits import Examples
 

@@ -17,8 +17,8 @@ from timing import print_row
 from informer_hf import InformerForPrediction
 from informer_hf.data.calendars import gluonts_lags
 from informer_hf.data.frequency import Frequency
-from informer_hf.evaluation.forecasting import Forecasts
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms
+from informer_hf.inference.forecasts import Forecasts
 
 WEEK = {"h": 168, "30min": 336, "MS": 0}
 BUDGETS = (0, 50, 100, 200, 400, 800, None)

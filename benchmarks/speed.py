@@ -8,7 +8,7 @@ import transformers
 from timing import print_row, seconds
 
 import informer_hf
-from informer_hf.model.attention import MultiHeadAttention
+from informer_hf.model.network.attention import MultiHeadAttention
 
 
 def models(context: int, horizon: int, **fields):

@@ -9,19 +9,24 @@ import informer_hf
 PACKAGE = Path(informer_hf.__file__).parent
 # A part may import only from parts on its own line or below it, and no two parts may import each other.
 LAYERS = [
-    {"__main__", "cli"},
-    {"commands"},
+    {"__main__"},
+    {"cli"},
     {"forecaster"},
     {"integrations"},
+    {"checkpoint"},
     {"training"},
     {"evaluation"},
+    {"inference"},
     {"data"},
+    {"files"},
+    {"dates"},
+    {"tables"},
     {"model"},
 ]
 
 
 def imports_of(part):
-    files = (PACKAGE / part).glob("*.py") if (PACKAGE / part).is_dir() else [PACKAGE / f"{part}.py"]
+    files = (PACKAGE / part).rglob("*.py") if (PACKAGE / part).is_dir() else [PACKAGE / f"{part}.py"]
     nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
     plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     return plain | {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}

@@ -12,14 +12,14 @@ _HOMES = {
     "InformerConfig": "model.configuration",
     "InformerModel": "model.modeling",
     "InformerForPrediction": "model.prediction",
-    "InformerPreTrainedModel": "model.pretrained",
-    "ProbSparseAttention": "model.prob_sparse",
+    "InformerPreTrainedModel": "model.base",
+    "ProbSparseAttention": "model.network.prob_sparse",
     "Forecaster": "forecaster",
     "WindowDataset": "integrations.window_dataset",
     "collate_windows": "integrations.window_dataset",
     "InformerPredictor": "integrations.gluonts_predictor",
     "diagnose_attention": "evaluation.diagnosis",
-    "read_table": "data.reading",
+    "read_table": "files.read",
 }
 __all__ = list(_HOMES)
 

@@ -1,5 +1,5 @@
 import sys
 
-from informer_hf.cli import main
+from informer_hf.cli.main import main
 
 sys.exit(main())

@@ -10,6 +10,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from informer_hf.checkpoint import hub
+from informer_hf.checkpoint.card import CARD_METRICS
+from informer_hf.checkpoint.format import STATE, Checkpoint, load_checkpoint, locate
+from informer_hf.checkpoint.wrapping import wrap
 from informer_hf.data.calendars import holiday_calendar
 from informer_hf.data.loading import Columns, Declared, describe, forecasting_store, training_store
 from informer_hf.data.schema import Schema
@@ -17,20 +21,16 @@ from informer_hf.data.windows import WindowCutter
 from informer_hf.evaluation.backtest import MODEL, BacktestReport, Method, holdout_for, rolling_windows
 from informer_hf.evaluation.baselines import seasonal_naive
 from informer_hf.evaluation.diagnosis import Diagnosis, diagnose_attention
-from informer_hf.evaluation.forecasting import (
+from informer_hf.inference.forecasts import (
     checked_levels,
     last_windows,
     model_forecasts,
     model_samples,
     predict_table,
 )
-from informer_hf.integrations import hub
-from informer_hf.integrations.checkpoint import STATE, Checkpoint, load_checkpoint, locate
-from informer_hf.integrations.model_card import CARD_METRICS
 from informer_hf.integrations.window_dataset import WindowDataset
-from informer_hf.integrations.wrapping import wrap
+from informer_hf.model.base import HUB_OPTIONS
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.model.pretrained import HUB_OPTIONS
 from informer_hf.training.fitting import Fit, linear_baseline
 from informer_hf.training.growing import grown
 from informer_hf.training.options import FitOptions

@@ -14,7 +14,7 @@ from gluonts.model import evaluate_model
 from torch.testing import assert_close
 
 from informer_hf import Forecaster, InformerPredictor, collate_windows
-from informer_hf.evaluation.forecasting import last_windows
+from informer_hf.inference.forecasts import last_windows
 from informer_hf.integrations.exports import export_built_in, export_onnx
 
 

@@ -5,7 +5,7 @@ import torch
 from builders import NO_DROPOUT, batch_for, draw, small_model
 from torch.testing import assert_close
 
-from informer_hf.model.dropout import dropout
+from informer_hf.model.network.dropout import dropout
 
 HEADS = ["student_t", "normal", "negative_binomial"]
 ONE_PASS = {"decoding": "generative", "patch_length": 4, "draft_length": 12, "season_length": 3}

@@ -1,1 +1,1 @@
-"""Tables in, batches out."""
+"""From a table to series, and from series to windows."""

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from informer_hf.data.columns import as_numbers
 from informer_hf.data.grid import Grid, number_series, series_name, steps_of, time_name, times_of
 from informer_hf.data.repeats import merge_repeats
 from informer_hf.data.schema import UNKNOWN, Schema, series_labels
 from informer_hf.data.store import SeriesStore
+from informer_hf.tables.columns import as_numbers
 
 
 def observed_lengths(grid: Grid, targets: list[np.ndarray]) -> np.ndarray:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from informer_hf.data.columns import row_name
 from informer_hf.data.frequency import Frequency, zone_name
 from informer_hf.data.spacing import IRREGULAR, gaps, infer_frequency, ordered_sample
+from informer_hf.tables.columns import row_name
 
 # Gaps may inflate the grid to this many steps, or to this many times the rows if that is more.
 MAX_GRID_STEPS, MAX_INFLATION = 20_000_000, 20

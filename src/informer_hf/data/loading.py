@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from informer_hf.data.columns import as_numbers, list_names, match_columns, plain_name
 from informer_hf.data.filling import fill_store, observed_lengths
 from informer_hf.data.frequency import Frequency
 from informer_hf.data.grid import lay_out, time_name
-from informer_hf.data.layout import with_time_column
 from informer_hf.data.repeats import AGGREGATES
 from informer_hf.data.roles import Roles
 from informer_hf.data.schema import Schema
 from informer_hf.data.sources import frames_of
 from informer_hf.data.store import SeriesStore, joined
+from informer_hf.dates.time_column import with_time_column
+from informer_hf.tables.columns import as_numbers, list_names, match_columns, plain_name
 
 Columns = str | Sequence[str] | None
 

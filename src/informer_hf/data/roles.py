@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from informer_hf.data.columns import is_mostly_numbers, list_names, match_columns, plain_name
-from informer_hf.data.layout import with_time_column
+from informer_hf.dates.time_column import with_time_column
+from informer_hf.tables.columns import is_mostly_numbers, list_names, match_columns, plain_name
 
 ID_NAME = re.compile(r"(item|unique|series|ts)?id")
 OUTPUT_NAMES = ("target_name", "mean", "cutoff", "actual")

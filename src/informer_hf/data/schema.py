@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from informer_hf.data.columns import as_numbers, is_mostly_numbers
 from informer_hf.data.frequency import Frequency
 from informer_hf.data.roles import Roles
+from informer_hf.tables.columns import as_numbers, is_mostly_numbers
 
 UNKNOWN = 0  # the code of a category or series that training never saw
 

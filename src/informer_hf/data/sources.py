@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from informer_hf.data.frequency import Frequency, zone_name
-from informer_hf.data.reading import read_table
 from informer_hf.data.roles import Roles
+from informer_hf.files.read import read_table
 
 BATCH_CELLS = 500_000
 GLUONTS_ROLES = {

@@ -1,1 +1,1 @@
-"""Forecasts over windows, metrics, baselines, backtests, diagnostics and plots."""
+"""Backtests, baselines, metrics, diagnosis and plots."""

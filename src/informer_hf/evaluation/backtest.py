@@ -10,8 +10,8 @@ import pandas as pd
 
 from informer_hf.data.grid import series_name, time_name
 from informer_hf.data.windows import WindowCutter, Windows
-from informer_hf.evaluation.forecasting import Forecasts, forecast_table
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms, scores
+from informer_hf.inference.forecasts import Forecasts, forecast_table
 
 MODEL = "informer"
 SCORED_CELLS = 500_000

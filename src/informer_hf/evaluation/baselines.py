@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from informer_hf.data.windows import WindowCutter, Windows
-from informer_hf.evaluation.forecasting import Forecasts
-from informer_hf.model.draft import carry_forward
+from informer_hf.inference.forecasts import Forecasts
+from informer_hf.model.forecast.draft import carry_forward
 from informer_hf.model.prediction import InformerForPrediction
 
 SEASONS_BACK = 4

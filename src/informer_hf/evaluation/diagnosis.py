@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from informer_hf.model.configuration import InformerConfig
+from informer_hf.model.network.prob_sparse import ProbSparseAttention, active_count, set_sampling_factor
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.model.prob_sparse import ProbSparseAttention, active_count, set_sampling_factor
 
 FACTORS, FULL = (1, 2, 3, 5, 8, 16), 10**6
 SAMPLED_ROWS, MAP_SIZE = 256, 128

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from informer_hf.evaluation.forecasting import Forecasts
+from informer_hf.inference.forecasts import Forecasts
 
 WQL_LEVELS = [round(0.1 * tenth, 1) for tenth in range(1, 10)]
 

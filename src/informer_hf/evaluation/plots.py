@@ -10,8 +10,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from informer_hf.data.windows import WindowCutter, Windows
-from informer_hf.data.writing import PLOT_SUFFIXES, atomic_path, check_output
-from informer_hf.evaluation.forecasting import Forecasts
+from informer_hf.files.write import PLOT_SUFFIXES, atomic_path, check_output
+from informer_hf.inference.forecasts import Forecasts
 
 FORECAST, TRUTH, BASELINES = "#1f6fb2", "#222222", ("#d1741f", "#6b8e23")
 FAN_LEVELS = [0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95]

@@ -1,1 +1,1 @@
-"""Checkpoints, the Hub, and the tools around Transformers."""
+"""The ways in from other libraries: Auto classes, the pipeline, Trainer, gluonts and exports."""

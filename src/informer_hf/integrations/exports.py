@@ -10,11 +10,11 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from informer_hf.data.writing import atomic_path, check_output
-from informer_hf.integrations.checkpoint import STATE, replacing
+from informer_hf.checkpoint.format import STATE, replacing
+from informer_hf.files.write import atomic_path, check_output
 from informer_hf.model.configuration import InformerConfig
+from informer_hf.model.network.prob_sparse import active_count
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.model.prob_sparse import active_count
 
 # Options that leave the network as the built-in would build it.
 HARMLESS = {

@@ -10,7 +10,7 @@ import numpy as np
 from gluonts.model import Predictor, SampleForecast
 
 from informer_hf.data.sources import entries_as_frame
-from informer_hf.evaluation.forecasting import last_windows, model_samples
+from informer_hf.inference.forecasts import last_windows, model_samples
 
 ENTRIES_AT_ONCE = 4096
 

@@ -29,7 +29,7 @@ class ForecastingPipeline(Pipeline):
         return input_
 
     def _forward(self, inputs: Any, quantile_levels: Sequence[float] = (0.1, 0.5, 0.9), **options: Any) -> Any:  # type: ignore[override]
-        from informer_hf.evaluation.forecasting import predict_table  # pandas is not needed to register the task
+        from informer_hf.inference.forecasts import predict_table  # pandas is not needed to register the task
 
         if isinstance(inputs, Mapping) and "past_values" in inputs:
             return self.model.predict_quantiles(quantile_levels, **options, **inputs)
@@ -40,7 +40,7 @@ class ForecastingPipeline(Pipeline):
 
     @cached_property
     def _schema(self) -> Any:
-        from informer_hf.integrations.checkpoint import load_checkpoint, locate
+        from informer_hf.checkpoint.format import load_checkpoint, locate
 
         return load_checkpoint(locate(self.model.name_or_path, **getattr(self.model, "hub_options", {}))).schema
 

@@ -7,15 +7,15 @@ from torch import Tensor
 from torch.nn.functional import pad
 from transformers.cache_utils import EncoderDecoderCache
 
+from .base import InformerPreTrainedModel
 from .configuration import InformerConfig
-from .decoder import InformerDecoder
-from .draft import LinearDraft, carry_forward
-from .embeddings import CategoryEmbedder
-from .encoder import InformerEncoder
-from .heads import without_single_target
+from .forecast.draft import LinearDraft, carry_forward
+from .forecast.heads import without_single_target
 from .inputs import Inputs, check_inputs
+from .network.decoder import InformerDecoder
+from .network.embeddings import CategoryEmbedder
+from .network.encoder import InformerEncoder
 from .outputs import EncoderOutput, InformerModelOutput
-from .pretrained import InformerPreTrainedModel
 from .scaling import Scaling
 from .seasonal import roughness, seasonal_changes
 from .tokens import Steps, context_tokens, horizon_tokens, lagged

@@ -8,18 +8,18 @@ from torch import Tensor, distributions
 from transformers.cache_utils import EncoderDecoderCache
 from transformers.time_series_utils import AffineTransformed
 
-from .calibration import Calibration
+from .base import InformerPreTrainedModel
 from .configuration import InformerConfig
-from .direct_heads import PointHead, QuantileHead
-from .distribution_heads import NegativeBinomialHead, NormalHead, StudentTHead
-from .forecast import Forecast
-from .generation import evaluating, sample_paths, summarize
-from .heads import NO_ANCHOR, Anchor, Head, Params, without_single_target
+from .forecast.calibration import Calibration
+from .forecast.direct_heads import PointHead, QuantileHead
+from .forecast.distribution_heads import NegativeBinomialHead, NormalHead, StudentTHead
+from .forecast.forecast import Forecast
+from .forecast.heads import NO_ANCHOR, Anchor, Head, Params, without_single_target
 from .inputs import Inputs, can_check_data
 from .modeling import InformerModel
+from .network.readout import StepReadout
 from .outputs import InformerPredictionOutput, QuantileOutput, SampleOutput
-from .pretrained import InformerPreTrainedModel
-from .readout import StepReadout
+from .sampling.generation import evaluating, sample_paths, summarize
 from .tokens import Steps
 
 HEADS: dict[str, type[Head]] = {

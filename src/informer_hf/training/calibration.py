@@ -10,8 +10,8 @@ from accelerate.utils import send_to_device
 from torch import Tensor
 
 from informer_hf.data.windows import Windows
-from informer_hf.model.calibration import Calibration
-from informer_hf.model.forecast import Forecast
+from informer_hf.model.forecast.calibration import Calibration
+from informer_hf.model.forecast.forecast import Forecast
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.drafting import DraftFit
 from informer_hf.training.splits import Examples

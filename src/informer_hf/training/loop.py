@@ -17,7 +17,7 @@ from accelerate.utils import broadcast, broadcast_object_list, send_to_device
 from torch.utils.checkpoint import checkpoint
 from tqdm.auto import tqdm
 
-from informer_hf.data.writing import atomic_path
+from informer_hf.files.write import atomic_path
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.optimizer import paced_optimizer
 from informer_hf.training.options import FitOptions

@@ -10,7 +10,7 @@ from informer_hf.data.calendars import FIELDS, HOLIDAY_COLUMNS, calendar_fields,
 from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
 from informer_hf.model.configuration import InformerConfig
-from informer_hf.model.draft import covariate_count
+from informer_hf.model.forecast.draft import covariate_count
 
 MAX_HORIZON, MAX_CONTEXT = 10_000, 1_000_000
 CONTEXT_TOKENS = 15

@@ -6,8 +6,8 @@ from typing import Any
 from informer_hf.data.store import SeriesStore
 from informer_hf.data.windows import Windows
 from informer_hf.evaluation.baselines import draft_alone, seasonal_naive
-from informer_hf.evaluation.forecasting import model_forecasts
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms
+from informer_hf.inference.forecasts import model_forecasts
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.calibration import PRIOR_EVIDENCE
 from informer_hf.training.draft_solver import DraftChoice

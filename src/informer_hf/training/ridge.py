@@ -10,7 +10,7 @@ from torch import Tensor
 
 from informer_hf.data.windows import Windows
 from informer_hf.model.configuration import InformerConfig
-from informer_hf.model.draft import carry_forward, regressors
+from informer_hf.model.forecast.draft import carry_forward, regressors
 from informer_hf.model.inputs import check_inputs
 from informer_hf.model.scaling import Scaling, signed_power
 from informer_hf.model.seasonal import roughness

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
+from informer_hf.model.network.prob_sparse import set_sampling_factor
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.model.prob_sparse import set_sampling_factor
 
 WARM_UP_STEPS = 30
 

@@ -1,0 +1,1 @@
+"""A Forecaster on disk and on the Hub."""

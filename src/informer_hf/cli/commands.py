@@ -1,0 +1,207 @@
+"""What each command calls and prints. Results go to stdout, and the rest to stderr.
+
+Paths are checked and files are read before torch is imported, so that most mistakes are reported at once.
+"""
+
+import json
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from informer_hf.cli.summary import summary
+from informer_hf.data.loading import Declared, describe, forecasting_store, training_store
+from informer_hf.files.read import read_table
+from informer_hf.files.write import PLOT_SUFFIXES, check_output, csv_text, write_table
+
+if TYPE_CHECKING:
+    from informer_hf.forecaster import Forecaster
+
+
+def forecast(options: Namespace) -> None:
+    _check_paths(options)
+    table = _read(options.file, options, options.timestamp, options.id)
+    future = _read_future(options, options.timestamp, bool(options.known))
+    forecaster = _new(options)
+    if options.known:  # a gap in the future should not cost a whole training
+        forecasting_store(table, training_store(table, forecaster.declared)[1], options.horizon, future)
+    _write_forecast(_fit(forecaster, table, options), table, future, options)
+
+
+def inspect(options: Namespace) -> None:
+    table = _read(options.file, options, options.timestamp, options.id)
+    store, schema = training_store(table, Declared.of(**_declared(options)))
+    facts, columns = summary(table, store, schema)
+    if options.json:
+        print(json.dumps(facts | {"columns": _records(columns)}, indent=1))
+    else:
+        print(
+            describe(store, schema),
+            *(f"{name}: {value}" for name, value in facts.items() if name.endswith(("rows", "steps"))),
+            sep="\n",
+        )
+        print(f"\n{_text(columns)}")
+
+
+def fit(options: Namespace) -> None:
+    from informer_hf.checkpoint.format import check_destination
+
+    check_destination(Path(options.output))
+    forecaster, table = _forecaster_and_table(options)
+    _fit(forecaster, table, options, options.holdout).save_pretrained(options.output)
+    assert forecaster.fit_report is not None
+    print(
+        json.dumps({"model": options.output} | asdict(forecaster.fit_report), indent=1)
+        if options.json
+        else options.output
+    )
+
+
+def predict(options: Namespace) -> None:
+    _check_paths(options)
+    forecaster, table = _forecaster_and_table(options)
+    roles = forecaster.schema.roles
+    _write_forecast(forecaster, table, _read_future(options, roles.time, bool(roles.known)), options)
+
+
+def backtest(options: Namespace) -> None:
+    _check_paths(options)
+    forecaster, table = _forecaster_and_table(options)
+    if options.model is None:
+        from informer_hf.evaluation.backtest import holdout_for
+
+        _fit(forecaster, table, options, holdout_for(options.horizon, options.windows, options.stride))
+    report = forecaster.backtest(table, options.windows, options.stride, options.quantiles)
+    if options.output:
+        write_table(report.forecasts, options.output)
+    if options.plot:
+        report.plot(options.plot)
+    print(report.metrics.to_json(orient="index", indent=1) if options.json else _text(report.metrics.reset_index()))
+
+
+def diagnose(options: Namespace) -> None:
+    _check_paths(options)
+    forecaster, table = _forecaster_and_table(options)
+    found = forecaster.diagnose(table)
+    if options.plot:
+        found.plot(options.plot)
+    verdict = {"sparse_is_safe": found.sparse_is_safe, "recommendation": found.recommendation}
+    print(
+        json.dumps(verdict | {"heads": _records(found.heads), "sweep": _records(found.sweep)}, indent=1)
+        if options.json
+        else found
+    )
+
+
+def push(options: Namespace) -> None:
+    from informer_hf.forecaster import Forecaster
+
+    forecaster = Forecaster.from_pretrained(options.model)
+    commit = forecaster.push_to_hub(options.repository, private=not options.public, revision=options.revision)
+    print(json.dumps({"commit": commit}) if options.json else commit)
+
+
+def export(options: Namespace) -> None:
+    from informer_hf.checkpoint.format import STATE, load_checkpoint, locate
+    from informer_hf.integrations.exports import export_built_in, export_onnx
+    from informer_hf.model.prediction import InformerForPrediction
+
+    folder = locate(options.model, revision=options.revision)
+    if Path(options.output).resolve() == folder.resolve():
+        raise ValueError(f"The output {options.output!r} would overwrite the model. Choose another name.")
+    model = (
+        load_checkpoint(folder).model if (folder / STATE).exists() else InformerForPrediction.from_pretrained(folder)
+    )
+    to_onnx = options.format == "onnx" if options.format else options.output.lower().endswith(".onnx")
+    (export_onnx if to_onnx else export_built_in)(model, options.output)
+    print(json.dumps({"output": options.output}) if options.json else options.output)
+
+
+def _check_paths(options: Namespace) -> None:
+    inputs = [path for path in (options.file, getattr(options, "future", None)) if path]
+    if getattr(options, "output", None):
+        check_output(options.output, inputs)
+    if options.plot:
+        check_output(options.plot, inputs, PLOT_SUFFIXES)
+
+
+def _read(path: str, options: Namespace, time: list[str] | None, ids: list[str] | None) -> pd.DataFrame:
+    given = {
+        name: getattr(options, name)
+        for name in ("dayfirst", "date_format", "decimal", "sheet", "encoding", "separator")
+    }
+    table = read_table(
+        path, timestamp_column=time or None, id_column=ids or None, missing_values=options.missing, **given
+    )
+    print(f"Read {Path(path).name}: {table.attrs['reading']}.", file=sys.stderr)
+    return table
+
+
+def _read_future(options: Namespace, time: list[str] | None, is_used: bool) -> pd.DataFrame | None:
+    if options.future and not is_used:
+        raise ValueError("--future holds known covariates, but the model has none. Name them with --known.")
+    return _read(options.future, options, time, None) if options.future else None
+
+
+def _declared(options: Namespace) -> dict[str, Any]:
+    columns = {"target": options.target, "timestamp_column": options.timestamp, "id_column": options.id}
+    covariates = {f"{kind}_covariates": getattr(options, kind) for kind in ("known", "past", "static")}
+    return columns | covariates | {name: getattr(options, name) for name in ("freq", "aggregate", "holidays")}
+
+
+def _new(options: Namespace) -> "Forecaster":
+    if options.horizon is None:
+        raise ValueError("Say how many steps to forecast, with --horizon N.")
+    from informer_hf.forecaster import Forecaster
+
+    return Forecaster(options.horizon, config=dict(options.config), joint=options.joint, **_declared(options))
+
+
+def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", pd.DataFrame]:
+    if options.model is None:
+        table = _read(options.file, options, options.timestamp, options.id)
+        return _new(options), table
+    if "horizon" in options and (any(_declared(options).values()) or options.config or options.joint):
+        raise ValueError("A saved model knows its columns, frequency and config. Leave those options out.")
+    from informer_hf.forecaster import Forecaster
+
+    forecaster = Forecaster.from_pretrained(options.model, revision=options.revision)
+    if getattr(options, "horizon", None) not in (None, forecaster.prediction_length):
+        raise ValueError(f"The saved model's horizon is {forecaster.prediction_length}. Leave --horizon out.")
+    return forecaster, _read(options.file, options, forecaster.schema.roles.time, forecaster.schema.ids)
+
+
+def _fit(forecaster: "Forecaster", table: pd.DataFrame, options: Namespace, holdout: int = 0) -> "Forecaster":
+    from informer_hf.training.options import default_accelerator
+
+    accelerator = default_accelerator(mixed_precision=options.mixed_precision)
+    running = {"seed": options.seed, "checkpoint_dir": options.checkpoint_dir, "accelerator": accelerator}
+    return forecaster.fit(table, holdout, options.max_steps, options.time_limit, **running)
+
+
+def _write_forecast(
+    forecaster: "Forecaster", table: pd.DataFrame, future: pd.DataFrame | None, options: Namespace
+) -> None:
+    rows = forecaster.predict(table, future, options.quantiles)
+    if options.output:
+        write_table(rows, options.output)
+        print(f"Wrote {len(rows):,} rows to {options.output}.", file=sys.stderr)
+    if options.plot:
+        forecaster.plot(table, future, options.plot)
+    if options.json:
+        time = forecaster.schema.time_name
+        dated = rows.assign(**{time: rows[time].astype(str)}) if rows[time].dtype.kind == "M" else rows
+        print(dated.to_json(orient="records", double_precision=15))
+    elif not options.output:
+        sys.stdout.write(csv_text(rows))
+
+
+def _records(table: pd.DataFrame) -> Any:
+    return json.loads(table.to_json(orient="records"))
+
+
+def _text(table: pd.DataFrame) -> str:
+    return table.to_string(index=False, float_format="{:.4g}".format, na_rep="")

@@ -1,0 +1,1 @@
+"""A table's time: its spellings, order, parts and zone."""

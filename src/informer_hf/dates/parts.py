@@ -1,0 +1,180 @@
+"""Join a time that is spread over several columns: date and time, or year, month, day and hour."""
+
+import re
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from informer_hf.dates.spellings import MONTHS, looks_like_clock, looks_like_date
+from informer_hf.dates.timestamps import DateOptions, clock_times, refuse_rows, to_times
+from informer_hf.tables.columns import plain_name, row_name
+
+_PART_NAMES = {
+    "year": "year yr yyyy jahr année annee año ano anno jaar",
+    "quarter": "quarter qtr quartal trimestre",
+    "month": "month mo mon mnth mm monat mois mes mês mese maand",
+    "week": "week wk weeknumber isoweek woche kw semaine semana",
+    "day": "day dy dd dayofmonth tag jour día dia giorno dag",
+    "dayofyear": "doy dayofyear",
+    "hour": "hour hr hh he hourending hourofday stunde heure hora ora uur",
+    "minute": "minute min mi mn",
+    "second": "second sec ss",
+    "clock": "time timeofday hhmm uhrzeit zeit",
+}
+_PART_OF = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
+_LIMITS = {"year": (1678, 2261), "quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 31)}
+_LIMITS |= {"dayofyear": (1, 366), "hour": (0, 24), "minute": (0, 59), "second": (0, 59)}
+
+
+def part_named(label: Hashable) -> str | None:
+    """The part of a time that a column of this name holds, such as 'hour' for 'HR'."""
+    return _PART_OF.get(re.sub(r"\(.*\)|\[.*\]|#", "", plain_name(label)))
+
+
+def sample_text(column: pd.Series, size: int = 40) -> list[str]:
+    """A few values from all over the column."""
+    return [str(value) for value in column.iloc[:: max(1, len(column) // size)].dropna()]
+
+
+def holds_dates(column: pd.Series) -> bool:
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
+        return True
+    sample = sample_text(column) if column.dtype.kind in "OU" else []
+    # 18.00.00 and 18.30.00 have the shape of dates, but there are no such months.
+    dotted_clock = [bool(re.fullmatch(r"\d\d?\.(00|1[3-9]|[2-5]\d)\.\d\d", text)) for text in sample]
+    return _mostly([looks_like_date(text) for text in sample]) and not _mostly(dotted_clock)
+
+
+def holds_clock(column: pd.Series) -> bool:
+    return column.dtype.kind in "OU" and _mostly([looks_like_clock(text) for text in sample_text(column)])
+
+
+def holds_digit_dates(column: pd.Series) -> bool:
+    """Whether whole numbers are, by their values, a run of years, of yyyymmdd and its kin, or of epoch times."""
+    if column.dtype.kind not in "iu":
+        return False
+    sample = sample_text(column)
+    if all(re.fullmatch(r"1[7-9]\d\d|20\d\d", text) for text in sample):
+        return len(column) > 2 and bool((column.diff().iloc[1:] == 1).all())
+    if not all(
+        re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d\d){0,3})?|1\d{9}(\d{3})?", text) for text in sample
+    ):
+        return False
+    named = re.search(r"(?i)date|datum|time|month", str(column.name))
+    return bool(named) or (column.is_monotonic_increasing and column.nunique() > 2)
+
+
+def calendar_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
+    """The columns, by part, that spell a time from the year down with nothing left out."""
+    named = {part: label for label in reversed(labels) if (part := part_named(label))}
+    if "year" not in named:
+        return {}
+    for label in (label for label in labels if plain_name(label) == "period"):
+        letters = {text[0] for text in sample_text(frame[label])}  # M01 to M12, or Q1 to Q4
+        named |= {part: label for letter, part in (("M", "month"), ("Q", "quarter")) if letters == {letter}}
+    for below_year in (["month", "day"], ["dayofyear"], ["week"], ["month"], ["quarter"], []):
+        if all(part in named for part in below_year):
+            break
+    parts = {part: named[part] for part in ["year", *below_year]}
+    return parts | clock_parts(frame, labels) if {"day", "dayofyear"} & set(parts) else parts
+
+
+def clock_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
+    """The columns, by part, that give the time of day."""
+    named = {part: label for label in reversed(labels) if (part := part_named(label))}
+    clocks = [label for label in labels if frame[label].dtype.kind in "OU" and holds_clock(frame[label])]
+    if clocks:
+        return {"clock": next((label for label in clocks if part_named(label)), clocks[0])}
+    if "hour" not in named:
+        return {"clock": named["clock"]} if "clock" in named else {}
+    parts = {}
+    for part in ("hour", "minute", "second"):
+        if part not in named:
+            break
+        parts[part] = named[part]
+    return parts
+
+
+def join_parts(frame: pd.DataFrame, parts: dict[str, str], options: DateOptions) -> tuple[pd.Series, str]:
+    """One timestamp a row from the columns in `parts`, which has a 'date' or a 'year'."""
+    if "date" in parts:
+        times, how = to_times(frame[parts["date"]], options)
+        if times.dtype.kind != "M":
+            refuse_rows(frame[parts["date"]], np.ones(len(frame), bool))
+    else:
+        times, how = _days(frame, parts), "-".join(part for part in parts if part != "clock")
+    zone = times.dt.tz
+    times = times.dt.tz_localize(None)
+    if "clock" in parts:
+        times = times.dt.normalize() + _clock(frame[parts["clock"]])
+    for part, unit in (("hour", "h"), ("minute", "min"), ("second", "s")):
+        if part in parts:
+            times = times + pd.to_timedelta(_whole(frame[parts[part]], part), unit=unit)
+    if zone is not None:
+        times = times.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+        refuse_rows(frame[parts["date"]], times.isna().to_numpy(), f"local time in {zone}")
+    return times, how
+
+
+def _days(frame: pd.DataFrame, parts: dict[str, str]) -> pd.Series:
+    # Printed tables give the year only on its first row.
+    year = _whole(frame[parts["year"]].ffill(), "year")
+    given = {part: _whole(frame[parts[part]], part) for part in parts if part in _LIMITS and part != "year"}
+    month = given.get("month", given.get("quarter", 1) * 3 - 2)
+    starts = ((year - 1970) * 12 + month - 1).astype("datetime64[M]").astype("datetime64[ns]")
+    days = pd.Series(starts, index=frame.index)
+    if "week" in given:
+        # ISO week 1 is the one with 4 January in it.
+        monday = 3 - (days.dt.dayofweek.to_numpy() + 3) % 7
+        days += pd.to_timedelta(monday + (given["week"] - 1) * 7, unit="D")
+        _refuse(frame[parts["week"]], days.dt.isocalendar()["week"].to_numpy(int) != given["week"], "ISO week")
+    for part in {"day", "dayofyear"} & set(given):
+        days += pd.to_timedelta(given[part] - 1, unit="D")
+        _refuse(frame[parts[part]], getattr(days.dt, part).to_numpy() != given[part], "day")
+    return days
+
+
+def _whole(column: pd.Series, part: str) -> np.ndarray:
+    codes, distinct = pd.factorize(column)
+    numbers = np.array([_part_number(str(value), part) for value in distinct] + [-1])[codes]
+    low, high = _LIMITS[part]
+    _refuse(column, (numbers < low) | (numbers > high), part)
+    return numbers
+
+
+def _part_number(text: str, part: str) -> int:
+    """The number in '7', '7.0', 'Q3', 'M07' or 'July', and -1 if there is none."""
+    text = text.strip(" .").lower()
+    if part == "month" and text in MONTHS:
+        return MONTHS[text]
+    match = re.fullmatch(r"[a-z]*\s*(\d{1,4})(\.0*)?", text)
+    return int(match[1]) if match else -1
+
+
+def _clock(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind == "m":
+        _refuse(column, column.isna().to_numpy(), "time of day")
+        return column.to_numpy()
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    text = distinct.astype(str)
+    if text.str.fullmatch(r"\d{1,6}").all() and text.astype(int).max() > 24:  # 930 is 09:30
+        width = 4 if text.str.len().max() <= 4 else 6
+        text = text.str.zfill(width).str.replace(r"(\d\d)(?=\d)", r"\1:", regex=True)
+    clock = clock_times(pa.array(text, pa.string())).take(codes)
+    _refuse(column, clock.isna(), "time of day")
+    return clock.to_numpy()
+
+
+def _refuse(column: pd.Series, wrong: np.ndarray, part: str) -> None:
+    if wrong.any():
+        position = int(wrong.argmax())
+        raise ValueError(
+            f"Column {column.name!r} has {str(column.iloc[position])!r} in {row_name(column, position)}, which is not "
+            f"a valid {part}. Correct it, or name the time columns with timestamp_column (--timestamp)."
+        )
+
+
+def _mostly(flags: list[bool]) -> bool:
+    return sum(flags) * 2 > len(flags)

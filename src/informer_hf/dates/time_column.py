@@ -1,0 +1,213 @@
+"""Find or build the one time column of a table."""
+
+import re
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from informer_hf.dates.melting import melt
+from informer_hf.dates.parts import (
+    calendar_parts,
+    clock_parts,
+    holds_clock,
+    holds_dates,
+    holds_digit_dates,
+    join_parts,
+    part_named,
+    sample_text,
+)
+from informer_hf.dates.timestamps import DateOptions, to_times
+from informer_hf.tables.columns import is_mostly_numbers, list_names, match_columns, plain_name
+
+_TIME_NAME = re.compile(
+    r"(unix|epoch|utc|local|observation)?(date|time|datetime|timestamp|epoch)s?(utc|local|key|id|m?s|\(.*\))?"
+    r"|ds|ts|dt|unix|datum|zeit|zeitstempel|fecha|timeperiod|yearmonth|yearweek|yyyymm(dd)?"
+)
+_STEP_NAME = re.compile(r"(time)?(steps?|index|idx)|t|period|day|week|month|quarter|hour")
+_START = re.compile(r"(?i)start|begin|from|anfang|\bvon\b|début")
+_ADVICE = "Name the time column with timestamp_column (--timestamp)."
+
+
+def with_time_column(
+    frame: pd.DataFrame,
+    timestamp_columns: Sequence[str] = (),
+    id_columns: Sequence[str] = (),
+    *,
+    dayfirst: bool | None = None,
+    date_format: str | None = None,
+) -> tuple[pd.DataFrame, str]:
+    """A frame whose time is in one column of datetime64[ns] or int64 steps, and that column's name.
+
+    The caller's frame is not changed, though the result may share its data.
+    """
+    frame, name, _ = arrange(frame, timestamp_columns, id_columns, DateOptions(dayfirst, date_format))
+    return frame, name
+
+
+def arrange(
+    frame: pd.DataFrame, names: Sequence[str], id_names: Sequence[str], options: DateOptions
+) -> tuple[pd.DataFrame, str, str]:
+    """`with_time_column`, and a few words on where the time came from."""
+    if len(frame) == 0:
+        raise ValueError("The table has no rows.")
+    if not frame.columns.is_unique:
+        twice = frame.columns[frame.columns.duplicated()].unique()
+        raise ValueError(f"Several columns are named {list_names(twice)}. Give them distinct names.")
+    frame = _index_as_columns(frame)
+    ids = match_columns(frame, id_names)
+    labels = _chosen_columns(frame, names)
+    if not labels and (melted := melt(frame, ids, options)):
+        frame, name, how = melted[0], "date", melted[1]
+    else:
+        labels = labels or match_columns(frame, names)
+        parts = _named_parts(frame, labels) if labels else _find_parts(frame, ids, options)
+        frame, name, how = _build(frame, parts, options)
+    frame.attrs["timestamp_column"] = name
+    return frame, name, how
+
+
+def is_time_name(label: Hashable) -> bool:
+    return bool(_TIME_NAME.fullmatch(plain_name(label)))
+
+
+def _index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """A shallow copy with the index levels that hold more than row numbers as columns."""
+    frame, index = frame.copy(deep=False), frame.index
+    if index.nlevels == 1 and index.name is None and index.dtype.kind in "iu":
+        return frame
+    frame.index = pd.RangeIndex(len(frame))
+    frame.attrs.pop("first_row", None)
+    for level in reversed(range(index.nlevels)):
+        values = pd.Series(index.get_level_values(level))
+        name = values.name
+        if name is None:
+            name = "timestamp" if holds_dates(values) else "step" if values.dtype.kind in "iu" else "series"
+        if name not in frame.columns:
+            frame.insert(0, name, values)
+    return frame
+
+
+def _chosen_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """The columns that the caller named or an earlier pass made, if they are there."""
+    earlier = frame.attrs.get("timestamp_column")
+    if not names:
+        return [earlier] if earlier in frame.columns else []
+    present = {plain_name(label) for label in frame.columns}
+    if all(plain_name(name) in present for name in names):
+        return match_columns(frame, names)
+    if len(names) > 1 and "timestamp" in frame.columns:
+        return ["timestamp"]
+    return [earlier] if "target" in frame.attrs and earlier in frame.columns else []
+
+
+def _named_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
+    if len(labels) == 1:
+        return {"date": labels[0]}
+    parts = calendar_parts(frame, labels)
+    if len(parts) == len(labels):
+        return parts
+    date = next((label for label in labels if holds_dates(frame[label])), None)
+    if date is None and len(labels) > 2:
+        return dict(zip(("year", "month", "day", "hour", "minute", "second"), labels, strict=False))
+    if date is None and all(re.fullmatch(r"\d{4}(\.0)?", text) for text in sample_text(frame[labels[0]])):
+        return {"year": labels[0], part_named(labels[1]) or "month": labels[1]}
+    date = labels[0] if date is None else date
+    rest = [label for label in labels if label != date]
+    clock = {"clock": rest[0]} if len(rest) == 1 else dict(zip(("hour", "minute", "second"), rest, strict=False))
+    return {"date": date} | clock
+
+
+def _find_parts(frame: pd.DataFrame, ids: list[str], options: DateOptions) -> dict[str, str]:
+    """The columns that hold the time, by part. Empty if the table has no time at all."""
+    labels = [label for label in frame.columns if label not in ids]
+    kinds = {label: dtype.kind for label, dtype in frame.dtypes.items()}
+    text = [label for label in labels if kinds[label] not in "iufb"]
+    dates = [label for label in text if holds_dates(frame[label])]
+    calendar = calendar_parts(frame, labels)
+    if not dates and len(calendar) > 1:
+        return calendar
+    if not dates:
+        named = [label for label in labels if is_time_name(label)]
+        dates = sorted(named, key=lambda label: part_named(label) == "clock")[:1]
+        dates = dates or [label for label in labels[:3] if holds_digit_dates(frame[label])][:1]
+    if dates:
+        date = dates[0] if len(dates) == 1 else _finest(frame, dates)
+        others = [label for label in labels if label != date and (label in text or part_named(label))]
+        clock = clock_parts(frame, others)
+        series = [*ids, *(label for label in text if clock and label != date and not holds_clock(frame[label]))]
+        series = [label for label in series if label not in clock.values()]
+        return {"date": date} | (clock if clock and _needs_clock(frame, date, clock, series, options) else {})
+    if calendar:
+        return {"date": calendar["year"]}
+    for label in labels:
+        steps = _STEP_NAME.fullmatch(plain_name(label)) and kinds[label] in "iu"
+        # A lone 't' whose values repeat within a series is a temperature.
+        if steps and (len(str(label)) > 1 or not frame.duplicated([label, *ids, *text]).any()):
+            return {"date": label}
+    for label in text:
+        if _resembles_time(frame[label]) or (options.date_format and label == text[0]):
+            return {"date": label}  # reading it either works or says what is wrong with it
+    return {}
+
+
+def _resembles_time(column: pd.Series) -> bool:
+    name = plain_name(column.name)
+    if part_named(name) or _STEP_NAME.fullmatch(name) or re.search(r"date$|^date|timestamp", name):
+        return True
+    sample = sample_text(column)
+    dated = [re.search(r"\d[-/.:]\d+[-/.:]\d|^\d\d?[-/:](\d\d?|[A-Za-z]{3})$|^\d+\.\d{4}$", text) for text in sample]
+    return column.dtype.kind == "m" or (any(dated) and not is_mostly_numbers(column))
+
+
+def _finest(frame: pd.DataFrame, dates: list[str]) -> str:
+    """Of several date columns, the one that the others follow from, as a local date follows from a timestamp."""
+    counts = {label: frame[label].nunique() for label in dates}
+    finest = [label for label in dates if counts[label] == max(counts.values())]
+    if len(finest) > 1:
+        finest = [label for label in finest if is_time_name(label) or _START.search(str(label))][:1]
+    if len(finest) == 1 and len(frame[dates].drop_duplicates()) == counts[finest[0]]:
+        return finest[0]
+    if len(named := [label for label in dates if is_time_name(label)]) == 1:
+        return named[0]  # 'date' beside 'launch_date'
+    raise ValueError(f"Several columns hold dates: {list_names(dates)}. {_ADVICE}")
+
+
+def _needs_clock(
+    frame: pd.DataFrame, date: str, clock: dict[str, str], series: list[str], options: DateOptions
+) -> bool:
+    """Whether the dates are whole days that the clock divides. A 'sunrise' beside daily rows is not the time."""
+    first = next(iter(clock.values()))
+    named = part_named(first) or _START.search(str(first)) or re.search(r"(?i)time|interval", str(first))
+    if not named or not frame.duplicated([date, *series]).any():
+        return False
+    if frame[first].dtype.kind == "f" and part_named(first) == "clock":
+        return False
+    times = to_times(frame[date].drop_duplicates(), options)[0]
+    return times.dtype.kind == "M" and bool((times == times.dt.normalize()).all())
+
+
+def _build(frame: pd.DataFrame, parts: dict[str, str], options: DateOptions) -> tuple[pd.DataFrame, str, str]:
+    if not parts:
+        if "step" in frame.columns:
+            raise ValueError(f"No column holds dates or whole-number steps. {_ADVICE}")
+        # An empty line is a missing step in a file of one column, and only spacing in a wider one.
+        spaced = "first_row" in frame.attrs and frame.shape[1] > 1
+        frame.insert(0, "step", np.arange(len(frame)) if spaced else frame.index.to_numpy(np.int64))
+        return frame, "step", "no time column, so rows are numbered as steps"
+    labels = list(parts.values())
+    if len(labels) == 1:
+        column = frame[labels[0]]
+        if frame.attrs.get("timestamp_column") == labels[0] and column.dtype == np.int64:
+            return frame, labels[0], "whole-number steps"
+        times, how = to_times(column, options)
+        if times is not column:
+            frame[labels[0]] = times
+        return frame, labels[0], f"time in {labels[0]!r} as {how}"
+    times, how = join_parts(frame, parts, options)
+    position = min(frame.columns.get_loc(label) for label in labels)
+    frame = frame.drop(columns=labels)
+    if "timestamp" in frame.columns:
+        raise ValueError(f"Joining {list_names(labels)} makes a column 'timestamp', but there is one. Rename it.")
+    frame.insert(position, "timestamp", times)
+    return frame, "timestamp", f"time in {list_names(labels)} as {how}"

@@ -1,0 +1,165 @@
+"""Read a user's file into a tidy frame with one time column."""
+
+import csv
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineError
+
+from informer_hf.dates.parts import holds_dates, holds_digit_dates
+from informer_hf.dates.time_column import arrange
+from informer_hf.dates.timestamps import DateOptions
+from informer_hf.files.cells import type_columns
+from informer_hf.files.headers import NAMELESS
+from informer_hf.files.text_tables import TextTable, read_delimited, read_sheet, read_text
+from informer_hf.tables.columns import is_mostly_numbers, list_names, plain_name
+
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_UNREADABLE = (ValueError, EOFError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, CalamineError)
+
+
+def read_table(
+    path: str | PathLike[str],
+    *,
+    timestamp_column: str | Sequence[str] | None = None,
+    id_column: str | Sequence[str] | None = None,
+    dayfirst: bool | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    missing_values: Sequence[str | float] = (),
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+) -> pd.DataFrame:
+    """Read delimited text, a spreadsheet, Parquet or JSON Lines into a frame with one time column.
+
+    Whatever is not given is decided from the whole file; where two readings remain, the error names the option
+    that settles it. `frame.attrs["reading"]` says how the file was read and `frame.attrs["timestamp_column"]`
+    names the time column.
+    """
+    path = Path(path).expanduser()
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal (--decimal) must be '.' or ',', not {decimal!r}.")
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
+    names, ids = _as_list(timestamp_column), _as_list(id_column)
+    missing = [str(value).strip() for value in _as_list(missing_values)]
+    suffix = (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+    try:
+        if suffix in (".parquet", ".pq"):
+            frame, notes = pd.read_parquet(path), ["Parquet"]
+            frame.attrs = {}
+        elif suffix in (".jsonl", ".ndjson", ".json"):
+            frame, notes = _read_json(read_text(path, encoding)[0]), ["JSON"]
+        else:
+            text = read_sheet(path, sheet) if suffix in _SPREADSHEETS else read_delimited(path, encoding, separator)
+            frame, notes = _typed_frame(text, ids, decimal, missing, iso_dates=date_format is None)
+        frame = _tidy(frame, [*names, *ids], missing, notes)
+        frame, name, how = arrange(frame, names, ids, DateOptions(dayfirst, date_format))
+    except _UNREADABLE as error:
+        raise ValueError(f"Cannot read {path.name}: {' '.join(str(error).split())}") from error
+    except OSError as error:
+        raise OSError(f"Cannot read {path.name}: {error.strerror or ' '.join(str(error).split())}") from error
+    notes.insert(1, how)
+    frame = _finish(frame, name, ids, notes)
+    frame.attrs["reading"] = "; ".join(notes)
+    return frame
+
+
+def _as_list(value: str | float | Sequence | None) -> list:
+    return [] if value is None else [value] if isinstance(value, str | int | float) else list(value)
+
+
+def _read_json(text: str) -> pd.DataFrame:
+    lines = not text.lstrip().startswith("[")
+    return pd.read_json(io.StringIO(text), lines=lines, dtype=False, convert_dates=False, precise_float=True)
+
+
+def _typed_frame(
+    text: TextTable, ids: list[str], decimal: str | None, missing: list[str], iso_dates: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    wanted = {plain_name(name) for name in ids}
+    columns, mark = type_columns(
+        text.cells,
+        as_typed={name for name in text.cells.column_names if plain_name(name) in wanted},
+        decimal=decimal,
+        usual_decimal=text.usual_decimal,
+        missing=missing,
+        iso_dates=iso_dates,
+    )
+    frame = pd.DataFrame(columns)
+    # Until `_finish`, the index plus `first_row` is the row of the file, which errors name.
+    frame.attrs["first_row"] = int(text.rows[0])
+    if text.rows[-1] - text.rows[0] >= len(frame):
+        frame.index = text.rows - text.rows[0]
+    return frame, text.notes + ([f"decimal mark {mark!r}"] if mark else [])
+
+
+def _tidy(frame: pd.DataFrame, named: list[str], missing: list[str], notes: list[str]) -> pd.DataFrame:
+    """Blank the declared missing values, then drop the rows and columns that hold nothing."""
+    frame.columns = [str(label).strip() for label in frame.columns]
+    wanted = {plain_name(name) for name in named}
+    free = [label for label in frame.columns if plain_name(label) not in wanted]
+    if missing:
+        numbers = pd.to_numeric(pd.Series(missing).str.replace(",", "."), errors="coerce").dropna().tolist()
+        codes = [*numbers, *missing]
+        for label in free:
+            if frame[label].dtype.kind in "iufO" and (found := frame[label].isin(codes)).any():
+                frame[label] = frame[label].mask(found)
+    present = frame.notna()
+    filled = present.any()
+    empty = [label for label in free if not filled[label]]
+    if named_empty := [label for label in empty if not label.startswith(NAMELESS)]:
+        notes.append(f"dropped empty {list_names(named_empty, 3)}")
+    frame = frame.drop(columns=empty) if empty else frame
+    rows = present.to_numpy().any(axis=1)
+    # With no time column a row's place is its time, so a missing value in a lone column keeps its row.
+    frame = frame if rows.all() or frame.shape[1] == 1 else frame[rows]
+    return _name_or_drop(frame, notes)
+
+
+def _name_or_drop(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """A nameless first column is a saved index: it counts if it holds dates or labels. Other nameless ones go."""
+    nameless = [label for label in frame.columns if label.startswith(NAMELESS)]
+    if nameless and nameless[0] == frame.columns[0]:
+        first = frame[nameless[0]]
+        timed = holds_dates(first) or holds_digit_dates(first)
+        name = "timestamp" if timed else None if is_mostly_numbers(first) else "series"
+        if name and name not in frame.columns:
+            frame = frame.rename(columns={nameless.pop(0): name})
+    if nameless:
+        notes.append(f"dropped {len(nameless)} nameless column{'s' * (len(nameless) > 1)}")
+    return frame.drop(columns=nameless) if nameless else frame
+
+
+def _finish(frame: pd.DataFrame, time: str, ids: list[str], notes: list[str]) -> pd.DataFrame:
+    """Leave one time column and a plain index."""
+    kept = {plain_name(name) for name in (time, *ids, *frame.attrs.get("id_columns", ()))}
+    others = [label for label, dtype in frame.dtypes.items() if dtype.kind in "MO"]
+    if dates := [label for label in others if plain_name(label) not in kept and holds_dates(frame[label])]:
+        notes.append(f"dropped the other dates in {list_names(dates, 3)}")
+        frame = frame.drop(columns=dates)
+    for label in others:
+        if label not in dates and (twins := _near_twins(frame[label])):
+            notes.append(f"{list_names(twins, 2)} in {label!r} are different labels")
+    if not np.array_equal(frame.index[[0, -1]], [0, len(frame) - 1]):
+        frame.attrs.pop("first_row", None)
+    frame.index = pd.RangeIndex(len(frame))
+    return frame
+
+
+def _near_twins(column: pd.Series) -> list[str]:
+    """Two labels that differ only in case or a final full stop. Ids stay as typed, but this is often a slip."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return []
+    labels = column.cat.categories.astype(str)
+    plain = labels.str.casefold().str.rstrip(".")
+    return [] if plain.is_unique else list(labels[plain == plain[plain.duplicated()][0]][:2])

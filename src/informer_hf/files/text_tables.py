@@ -1,0 +1,178 @@
+"""Split delimited text and spreadsheets into columns of text under their header."""
+
+import csv
+import datetime
+import io
+import re
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from pandas.io.common import get_handle
+from python_calamine import CalamineWorkbook
+
+from informer_hf.files.headers import SAMPLE_COLUMNS, SAMPLE_ROWS, Header, cell_kind, count_rows, data_rows, find_header
+from informer_hf.tables.columns import list_names, plain_name
+
+_SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
+_SAMPLE_CHARACTERS = 1 << 21
+
+
+@dataclass(frozen=True)
+class TextTable:
+    cells: pa.Table
+    rows: np.ndarray  # the row of the file, counted from 1, that each row of `cells` came from
+    usual_decimal: str | None  # the decimal mark that the format implies
+    notes: list[str]
+
+
+def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
+    """The file's text, unpacked if it is compressed, and its encoding."""
+    with get_handle(path, "rb", compression="infer", is_text=False) as source:
+        raw = source.handle.read()
+    # Tables have too little prose to tell code pages apart, so the choice is among those that spreadsheets write.
+    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+    match = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=10, preemptive_behaviour=False).best()
+    if match is None:
+        raise ValueError(f"It is not text in {' or '.join(encodings)}. Name its encoding with encoding (--encoding).")
+    return str(match), match.encoding.replace("_", "-")
+
+
+def read_delimited(path: Path, encoding: str | None, separator: str | None) -> TextTable:
+    text, encoding = read_text(path, encoding)
+    if "\0" in text[:4096].lstrip().partition("\n")[0]:
+        raise ValueError("It has NUL bytes. Check its suffix, or name its encoding with encoding (--encoding).")
+    declared = re.match(r'"?sep=(.)"?\s*$', text[:16].partition("\n")[0])
+    separator = {"\\t": "\t", **{name: mark for mark, name in _SEPARATORS.items()}}.get(separator or "", separator)
+    separator = separator or (declared[1] if declared else _find_separator(_first_lines(text)))
+    if len(separator) != 1:
+        raise ValueError(f"separator (--separator) must be one character, not {separator!r}.")
+    name = _SEPARATORS.get(separator, repr(separator))
+    if separator == " ":  # aligned columns
+        text = re.sub(r'(?m)("[^"\n]*")|^ +| +(?=\r?$)|( ) +', r"\1\2", text)
+    lines = _first_lines(text)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    sample: list[list[str]] = []
+    ends = [0]  # the line on which each row ends
+    for row in reader:
+        sample.append([] if declared and not sample else row)
+        ends.append(reader.line_num)
+    header = find_header(sample)
+    start = len("".join(lines[: ends[header.body]]).encode())
+    cells, too_long = _split(pa.py_buffer(text.encode())[start:], separator, header.names)
+    notes = [f"{name}-separated {encoding} text"]
+    first_row = ends[header.body] + 1
+    table = _trim(cells, header, first_row, "." if separator == "," else None, notes)
+    if (wrong := table.rows[np.isin(table.rows, [first_row + at for at in too_long])]).size:
+        raise ValueError(
+            f"Row {wrong[0]} has more cells than the header's {len(header.names)}. Put quotes around values with "
+            f"a {name} in them, or pass the right separator (--separator)."
+        )
+    return table
+
+
+def read_sheet(path: Path, sheet: str | int | None) -> TextTable:
+    """The named sheet, or the first that has a table on it."""
+    with CalamineWorkbook.from_path(path) as book:
+        names = book.sheet_names
+        chosen = names if sheet is None else [name for name in names if plain_name(name) == plain_name(sheet)]
+        chosen = chosen or [name for at, name in enumerate(names) if str(at) == str(sheet)]
+        if not chosen:
+            raise ValueError(f"There is no sheet {sheet!r}. Choose sheet (--sheet) from {list_names(names)}.")
+        best: tuple[int, str, list[list[str]]] = (-1, "", [])
+        for name in chosen:
+            values = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            rows = [[_cell_text(value) for value in row] for row in values]
+            size = sum(_count_values([row]) > 1 for row in rows[:SAMPLE_ROWS])
+            best = max(best, (size, name, rows), key=lambda entry: entry[0])
+            if size >= 10:  # more than a cover page
+                break
+    _, name, rows = best
+    header = find_header(rows[:SAMPLE_ROWS])
+    note = f"sheet {name!r}" + (f" of {list_names(names, 5)}" if len(names) > 1 else "")
+    return _trim(_from_rows(rows[header.body :], header.names), header, header.body + 1, ".", [note])
+
+
+def _first_lines(text: str) -> list[str]:
+    return list(islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), SAMPLE_ROWS))
+
+
+def _count_values(rows: list[list[str]]) -> int:
+    return sum(cell_kind(cell) in ("d", "n") for row in rows for cell in row[:SAMPLE_COLUMNS])
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The separator that leaves the most dates and numbers whole. Counting marks is fooled by decimal commas."""
+    lines = [line[:2000] for line in lines if line.strip()]
+    lines = lines[len(lines) // 3 :][-60:]
+    scores: dict[str, int] = {}
+    for mark in _SEPARATORS:
+        rows = [row for row in csv.reader(lines, delimiter=mark, skipinitialspace=True) if len(row) > 1]
+        if len(rows) * 2 > len(lines) and (mark != " " or not scores):
+            scores[mark] = _count_values(rows)
+    return max(scores, key=lambda mark: scores[mark], default=",")
+
+
+def _split(data: pa.Buffer, separator: str, names: list[str]) -> tuple[pa.Table, list[int]]:
+    """All cells as text, with short rows padded, and the positions of rows that have too many cells."""
+    if not data.size:
+        return _from_rows([], names), []
+    ragged: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        ragged[row.number - 1] = row.text
+        return "skip"
+
+    table = pyarrow.csv.read_csv(
+        data,
+        # Arrow numbers the rows only on one thread.
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 25),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in ragged.values()]
+    if ragged:
+        positions = np.concatenate([np.delete(np.arange(len(table) + len(rows)), list(ragged)), list(ragged)])
+        table = pa.concat_tables([table, _from_rows(rows, names)]).take(np.argsort(positions, kind="stable"))
+    if len(table) and any(re.search(r"\n.*\d.*\n", column[-1].as_py()) for column in table.columns):
+        raise ValueError(f"A quotation mark in data row {len(table)} is never closed. Close or remove it.")
+    return table, [at for at, row in zip(ragged, rows, strict=True) if "".join(row[len(names) :]).strip()]
+
+
+def _from_rows(rows: list[list[str]], names: list[str]) -> pa.Table:
+    columns = [pa.array([row[at] if at < len(row) else "" for row in rows], pa.string()) for at in range(len(names))]
+    return pa.table(columns, names=names)
+
+
+def _trim(cells: pa.Table, header: Header, first_row: int, decimal: str | None, notes: list[str]) -> TextTable:
+    keep, skipped = data_rows(cells, header) if len(cells) else (np.zeros(0, bool), [])
+    if not keep.any():
+        raise ValueError("It has a header but no rows of data.")
+    if header.row < 0:
+        notes.append("no header")
+    if above := (header.row if header.row >= 0 else header.body):
+        notes.append(f"skipped {count_rows(above, 'title')}")
+    if header.row >= 0 and (below := header.body - header.row - 1):
+        notes.append(f"skipped {count_rows(below, 'units or empty')} under the header")
+    return TextTable(
+        cells if keep.all() else cells.filter(keep), np.flatnonzero(keep) + first_row, decimal, notes + skipped
+    )
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, float):
+        text = str(int(value)) if value.is_integer() else repr(value)
+        # A fourth decimal keeps a real 13.718 from being taken for text with a thousands mark.
+        return text + "0" if text[-4:-3] == "." and "e" not in text else text
+    if isinstance(value, str):
+        return re.sub(r"^'+[=+\-@]", r"'\g<0>", value)  # in a sheet this apostrophe is no guard, so keep it
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)

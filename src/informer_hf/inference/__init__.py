@@ -1,0 +1,1 @@
+"""From a model and series to dated forecasts and sample paths."""

@@ -1,0 +1,44 @@
+"""A head's parameters with their scaling: everything needed to draw samples and read off quantiles."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..inputs import Inputs
+from ..scaling import Scaling
+from .heads import Head, Params, normal_scores
+
+# The mean is an integral over normal scores, taken on this many evenly spaced points.
+MEAN_POINTS, MEAN_REACH = 33, 4.0
+
+
+@dataclass
+class Forecast:
+    head: Head
+    params: Params
+    scaling: Scaling
+    inputs: Inputs
+
+    def __getitem__(self, rows: slice) -> "Forecast":
+        scaling = Scaling(self.scaling.loc[rows], self.scaling.scale[rows], self.scaling.power)
+        return Forecast(self.head, tuple(part[rows] for part in self.params), scaling, self.inputs[rows])
+
+    def values(self, scores: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        return within_support(self.head.values(self.params, self.scaling, scores, generator), self.inputs)
+
+    def quantiles(self, levels: list[float]) -> Tensor:
+        """(levels, batch, steps, targets). Only for heads with a quantile function, like `mean`."""
+        return self.values(normal_scores(levels, self.params[0]).view(-1, 1, 1, 1))
+
+    def mean(self) -> Tensor:
+        scores = torch.linspace(-MEAN_REACH, MEAN_REACH, MEAN_POINTS, device=self.params[0].device)
+        values = self.values(scores.to(self.params[0].dtype).view(-1, 1, 1, 1))
+        weights = (-scores.to(values.dtype).square() / 2).softmax(dim=0)
+        return (weights @ values.flatten(1)).view(values.shape[1:])
+
+
+def within_support(values: Tensor, inputs: Inputs) -> Tensor:
+    """Clip and round (..., batch, steps, targets) where a series is known to be non-negative or whole."""
+    values = values.maximum(torch.where(inputs.nonnegative, 0, -torch.inf).to(values.dtype))
+    return torch.where(inputs.whole_numbers, values.round(), values) + 0.0  # the sum turns -0 into 0

@@ -1,0 +1,112 @@
+"""What all output heads share. Parameters are (..., batch, steps, targets), in scaled units and float32 or better."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import torch
+from torch import Tensor, distributions, nn
+
+from ..configuration import InformerConfig
+from ..scaling import Scaling
+
+Params = tuple[Tensor, ...]
+
+
+@dataclass
+class Anchor:
+    """The forecast that a network with zero output gives, and the calibration of its spread."""
+
+    centre: Tensor | float = 0.0
+    spread: Tensor | float = 1.0
+    widening: Tensor | float = 1.0
+
+    def shifted(self, raw: Tensor) -> Tensor:
+        return raw if self is NO_ANCHOR else self.centre + self.spread * raw
+
+    def stretched(self, raw: Tensor) -> Tensor:
+        size = squareplus(raw).clamp(min=torch.finfo(raw.dtype).eps)
+        return size if self is NO_ANCHOR else self.spread * self.widening * size
+
+
+NO_ANCHOR = Anchor()
+
+
+def squareplus(raw: Tensor) -> Tensor:
+    """(x + sqrt(x^2 + 4)) / 2, in a form that does not cancel to zero for negative x."""
+    return (raw * 0.5).asinh().exp()
+
+
+class Head(nn.Module):
+    """Projects hidden states to raw parameters. Subclasses give those their meaning."""
+
+    parameter_count: int
+    location = 0  # which raw parameter moves the forecast, rather than shaping it
+    # Whether `values` is a rising function of its normal scores alone, which gives quantiles without sampling.
+    has_quantile_function = True
+
+    def __init__(self, config: InformerConfig) -> None:
+        super().__init__()
+        self.config = config
+        width = config.readout_dim if config.has_readout else config.d_model
+        self.widths = [config.input_size * size for size in self.sizes()]
+        self.proj = nn.ModuleList(nn.Linear(width, size) for size in self.widths)
+
+    def sizes(self) -> list[int]:
+        return [1] * self.parameter_count
+
+    def forward(self, hidden: Tensor) -> Params:
+        return tuple(without_single_target(part) for part in self.params(self.raw(hidden), NO_ANCHOR, None))
+
+    def projection(self) -> Callable[[Tensor], Params]:
+        """All raw parameters in one matrix product, in float32 or better. Call it outside autocast."""
+        parts: list[Tensor] = list(self.proj.parameters())  # each layer's weight, then its bias
+        dtype, widths = torch.promote_types(parts[0].dtype, torch.float32), self.widths
+        weight, bias = torch.cat(parts[::2]).to(dtype), torch.cat(parts[1::2]).to(dtype)
+        return lambda hidden: nn.functional.linear(hidden.to(dtype), weight, bias).split_with_sizes(widths, dim=-1)
+
+    def raw(self, hidden: Tensor) -> Params:
+        with torch.autocast(hidden.device.type, enabled=False):
+            return self.projection()(hidden)
+
+    def in_use(self) -> tuple[bool, bool]:
+        """Whether the network has any say in the correction, and in the spread."""
+        used = [any(weight.any() for weight in layer.parameters()) for layer in self.proj]
+        return used.pop(self.location), any(used)
+
+    def shares(self, correction: float, spread: float) -> list[float]:
+        """For each raw parameter, the share of it to keep."""
+        return [correction if at == self.location else spread for at in range(len(self.proj))]
+
+    @torch.no_grad()
+    def keep(self, correction: float, spread: float) -> None:
+        """Shrink the output toward the anchor, for good. With 0 and 0, only the anchor is left."""
+        for layer, share in zip(self.proj, self.shares(correction, spread), strict=True):
+            for weight in layer.parameters():
+                weight.mul_(share)
+
+    def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
+        raise NotImplementedError
+
+    def loss(self, params: Params, target: Tensor, scaling: Scaling, nonnegative: Tensor, unit: Tensor) -> Tensor:
+        """The loss of each cell of `target`, which is in the data's own units."""
+        raise NotImplementedError
+
+    def values(self, params: Params, scaling: Scaling, scores: Tensor, generator: torch.Generator | None) -> Tensor:
+        """Draws in the data's own units, (samples, batch, steps, targets), that follow the normal `scores`."""
+        raise NotImplementedError
+
+    def errors(self, params: Params, target: Tensor, scaling: Scaling) -> Tensor:
+        """Errors in units of the predicted spread. The last two parameters are a location and a scale."""
+        return (scaling.apply(target) - params[-2]) / params[-1]
+
+    def distribution(self, params: Params) -> distributions.Distribution:
+        raise ValueError(f"The {self.config.distribution_output!r} head has no density. Use `predict_quantiles`.")
+
+
+def normal_scores(levels: list[float], like: Tensor) -> Tensor:
+    return like.new_tensor([NormalDist().inv_cdf(level) for level in levels])
+
+
+def without_single_target(tensor: Tensor) -> Tensor:
+    return tensor.squeeze(-1)

@@ -1,0 +1,1 @@
+"""The paper's network: embeddings, attention, distilling, the encoder and the decoder, and the readout."""

@@ -1,0 +1,1 @@
+"""Sample paths and quantiles for a batch, in one pass or step by step."""

@@ -1,0 +1,93 @@
+"""Forecasts for a batch of any size, a chunk at a time. `model` is an InformerForPrediction in eval mode."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..configuration import InformerConfig
+from ..forecast.forecast import within_support
+from ..inputs import Inputs
+from ..tokens import context_tokens
+from .step_by_step import sample_step_by_step
+
+# A chunk holds about this many hidden numbers. A CPU is fastest when they stay in its cache.
+CPU_CHUNK_CELLS, ACCELERATOR_CHUNK_CELLS = 2**22, 2**28
+
+
+def sample_paths(model: Any, inputs: Inputs, samples: int, generator: torch.Generator | None) -> Tensor:
+    """(batch, samples, horizon, targets)"""
+    config = model.config
+    paths = inputs.past_values.new_empty(len(inputs), samples, config.prediction_length, config.input_size)
+    for rows in _chunks(config, inputs, samples):
+        paths[rows] = _sample(model, inputs[rows], samples, generator).transpose(0, 1)
+    return paths
+
+
+def summarize(
+    model: Any, inputs: Inputs, levels: list[float], generator: torch.Generator | None
+) -> tuple[Tensor, Tensor]:
+    """The mean, (batch, horizon, targets), and the quantiles, (batch, levels, horizon, targets)."""
+    exact = model.config.generative and model.parameter_projection.has_quantile_function
+    samples, means, quantiles = 1 if exact else model.config.num_parallel_samples, [], []
+    for rows in _chunks(model.config, inputs, samples):
+        if exact:
+            forecast = model.forecast(inputs[rows])
+            means.append(forecast.mean())
+            quantiles.append(forecast.quantiles(levels))
+        else:
+            paths = _sample(model, inputs[rows], samples, generator)
+            means.append(paths.mean(dim=0))
+            quantiles.append(paths.sort(dim=0).values[[int(level * samples) for level in levels]])
+    return torch.cat(means), torch.cat(quantiles, dim=1).transpose(0, 1)
+
+
+def _sample(model: Any, inputs: Inputs, samples: int, generator: torch.Generator | None) -> Tensor:
+    """(samples, batch, horizon, targets)"""
+    config, device = model.config, inputs.past_values.device
+    if config.generative:
+        forecast = model.forecast(inputs)
+        like = forecast.params[0]
+        noise = torch.randn(samples, *like.shape, generator=generator, device=device, dtype=like.dtype)
+        with torch.autocast(device.type, enabled=False):
+            return forecast.values(model.calibration.coupling(noise), generator)
+    steps, decoder, head = model.model.steps(inputs), model.model.decoder, model.parameter_projection
+    memory = model.model.encoder(inputs_embeds=context_tokens(steps, config)).last_hidden_state
+    at_once = max(1, _chunk_cells(device) // (len(inputs) * _path_cells(config)))
+    counts = [min(at_once, samples - done) for done in range(0, samples, at_once)]
+    with torch.autocast(device.type, enabled=False), torch.inference_mode():
+        parts = [sample_step_by_step(decoder, head, steps, memory, count, generator) for count in counts]
+    return within_support(torch.cat(parts), inputs)
+
+
+def _chunks(config: InformerConfig, inputs: Inputs, samples: int) -> list[slice]:
+    """Equal chunks, so that none is too small to be efficient."""
+    window = (config.context_tokens + config.horizon_tokens) * (config.d_model + config.feature_size)
+    cells = max(window + config.past_length, samples * _path_cells(config))
+    count = math.ceil(len(inputs) / max(1, _chunk_cells(inputs.past_values.device) // cells))
+    return [slice(len(inputs) * at // count, len(inputs) * (at + 1) // count) for at in range(count)]
+
+
+def _path_cells(config: InformerConfig) -> int:
+    per_step = 8 * config.input_size if config.generative else config.d_model * config.decoder_layers // 2
+    return config.prediction_length * max(1, per_step)
+
+
+def _chunk_cells(device: torch.device) -> int:
+    return CPU_CHUNK_CELLS if device.type == "cpu" else ACCELERATOR_CHUNK_CELLS
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Eval mode, after which each module returns to the mode that it was in."""
+    training = [module for module in model.modules() if module.training]
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True

@@ -1,0 +1,1 @@
+"""A table with what is known about it, and its columns by name."""
