@@ -29,7 +29,6 @@ from informer_hf.inference.forecasts import (
     predict_table,
 )
 from informer_hf.integrations.window_dataset import WindowDataset
-from informer_hf.model.base import HUB_OPTIONS
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.fitting import Fit, linear_baseline
 from informer_hf.training.growing import grown
@@ -213,7 +212,12 @@ class Forecaster:
         To wrap a bare model, also give `freq`, the constructor's column arguments and any `categories`.
         """
         folder = locate(
-            source, **{name: options.pop(name) for name in (*HUB_OPTIONS, "force_download") if name in options}
+            source,
+            **{
+                name: options.pop(name)
+                for name in ("revision", "token", "cache_dir", "local_files_only", "force_download")
+                if name in options
+            },
         )
         if options and (folder / STATE).exists():
             raise ValueError(

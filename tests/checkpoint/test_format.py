@@ -54,7 +54,7 @@ def test_an_interrupted_save_leaves_the_old_checkpoint_whole(
 ):
     folder, replace, calls = shutil.copytree(saved, tmp_path / "model"), Path.replace, []
     newer = Forecaster.from_pretrained(folder)
-    newer.model.parameter_projection.keep(0, 0)
+    newer.model.parameter_projection.shrink(0, 0)
 
     def failing(source, target):
         calls.append(None)

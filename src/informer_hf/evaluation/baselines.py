@@ -38,6 +38,6 @@ def draft_alone(model: InformerForPrediction) -> InformerForPrediction:
     """A copy that keeps none of the network's output: the linear draft, with its own errors as the spread."""
     linear = deepcopy(model)
     assert linear.calibration is not None
-    linear.parameter_projection.keep(0, 0)
+    linear.parameter_projection.shrink(0, 0)
     linear.calibration.widening.fill_(1)
     return linear

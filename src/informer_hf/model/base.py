@@ -1,6 +1,7 @@
 """What both model classes share with transformers: the config class and the initial weights."""
 
-from typing import Any
+import os
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import nn
@@ -12,11 +13,18 @@ from .network.embeddings import SinusoidTable
 
 # Buffers that fitting sets, with the values that make them do nothing.
 NEUTRAL_BUFFERS = {"spread": 1.0, "widening": 1.0, "spectrum": 1.0, "weight": 0.0}
-HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only")
+Output = TypeVar("Output", bound=ModelOutput)
 
 
 class InformerPreTrainedModel(PreTrainedModel):
+    """The base of `InformerModel` and `InformerForPrediction`: their initial weights, loading and saving.
+
+    Args:
+        config: Ours or transformers' own, with a `prediction_length`.
+    """
+
     config: InformerConfig
+    hub_options: dict[str, Any]  # of a loaded model; the pipeline finds the checkpoint's other files with them
     config_class = InformerConfig
     base_model_prefix = "model"
     main_input_name = "past_values"
@@ -33,11 +41,39 @@ class InformerPreTrainedModel(PreTrainedModel):
         super().__init__(config)
 
     @classmethod
-    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
-        loaded = super().from_pretrained(*args, **kwargs)
-        # The pipeline finds a checkpoint's other files with these.
-        model = loaded[0] if isinstance(loaded, tuple) else loaded
-        model.hub_options = {name: kwargs[name] for name in HUB_OPTIONS if kwargs.get(name) is not None}
+    def from_pretrained(
+        cls,
+        pretrained_model_name_or_path: str | os.PathLike | None,
+        *model_args: Any,
+        revision: str = "main",
+        token: str | bool | None = None,
+        cache_dir: str | os.PathLike | None = None,
+        local_files_only: bool = False,
+        **kwargs: Any,
+    ) -> Self:
+        """Load a checkpoint, ours or the built-in's.
+
+        Args:
+            pretrained_model_name_or_path: A folder or a Hub repository.
+            *model_args: Passed on to the constructor.
+            revision: A branch, tag or commit.
+            token: The Hub token. By default the stored one.
+            cache_dir: Where downloads are kept.
+            local_files_only: Whether to use the cache alone.
+            **kwargs: Config fields to override, and options of `PreTrainedModel.from_pretrained`.
+
+        Returns:
+            The model, in eval mode.
+        """
+        hub_options: dict[str, Any] = {
+            "revision": revision,
+            "token": token,
+            "cache_dir": cache_dir,
+            "local_files_only": local_files_only,
+        }
+        loaded = super().from_pretrained(pretrained_model_name_or_path, *model_args, **hub_options, **kwargs)
+        model = loaded[0] if isinstance(loaded, tuple) else loaded  # a tuple with `output_loading_info`
+        model.hub_options = hub_options
         return loaded
 
     @torch.no_grad()
@@ -52,5 +88,7 @@ class InformerPreTrainedModel(PreTrainedModel):
         if getattr(module, "starts_at_zero", False):
             initialization.zeros_(module.get_parameter("weight"))
 
-    def as_asked(self, output: ModelOutput, return_dict: bool | None) -> Any:
-        return output if (self.config.return_dict if return_dict is None else return_dict) else output.to_tuple()
+    def _as_asked(self, output: Output, return_dict: bool | None) -> Output | tuple[Any, ...]:
+        if return_dict is None:
+            return_dict = self.config.return_dict
+        return output if return_dict else output.to_tuple()

@@ -1,21 +1,17 @@
 """What makes a config valid. Each refusal names the field and the values that it may take."""
 
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
 from transformers.activations import ACT2CLS
 
-LOSSES_OF_HEAD = {
-    "student_t": ("nll",),
-    "normal": ("nll",),
-    "negative_binomial": ("nll",),
-    "quantile": ("quantile",),
-    "point": ("mse", "mae"),
-}
+from .forecast.registry import HEADS
+
 SWITCHES = ("distil", "use_cache", "observed_mask_input", "nonnegative", "whole_numbers", "blend_idle_queries")
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "distribution_output": tuple(LOSSES_OF_HEAD),
-    "loss": ("nll", "quantile", "mse", "mae"),
+    "distribution_output": tuple(HEADS),
+    "loss": tuple(dict.fromkeys(loss for head in HEADS.values() for loss in head.losses)),
     "scaling": ("mean", "std", "none", True, False, None),
     "attention_type": ("prob", "full"),
     "decoder_attention_type": ("full", "prob"),
@@ -57,6 +53,7 @@ def check_config(config: Any) -> None:
     _check_values(config)
     _check_lists(config)
     if config.prediction_length is not None:  # transformers builds a config with no arguments to learn the defaults
+        _check_head(config)
         _check_combinations(config)
 
 
@@ -106,23 +103,33 @@ def _check_lists(config: Any) -> None:
     )
 
 
+def _either(names: Iterable[str]) -> str:
+    return " or ".join(map(repr, names))
+
+
+def _check_head(config: Any) -> None:
+    head, named = config.head_class, f"the {config.distribution_output!r} head"
+    _require(config.loss in head.losses, config, "loss", f"{_either(head.losses)} for {named}")
+    if not config.generative:
+        able = _either(name for name, kind in HEADS.items() if kind.has_likelihood)
+        _require(head.has_likelihood, config, "distribution_output", f"{able} unless decoding='generative'")
+    if config.value_power != 1:
+        able = _either(name for name, kind in HEADS.items() if kind.allows_power_transform)
+        _require(head.allows_power_transform, config, "value_power", f"1 unless the head is {able}")
+    # The built-in lets counts be shifted, and ignores the location. Its checkpoints, which carry a floor, still load.
+    if head.models_counts and config.minimum_scale is None:
+        _require(config.scaling != "std", config, "scaling", f"'mean' or None for {named}, as counts cannot be shifted")
+
+
 def _check_combinations(config: Any) -> None:
     def require(holds: bool, name: str, valid: str) -> None:
         _require(holds, config, name, valid)
 
-    head, losses = config.distribution_output, LOSSES_OF_HEAD[config.distribution_output]
-    require(config.loss in losses, "loss", f"{' or '.join(map(repr, losses))} for the {head!r} head")
     for name in ("encoder_attention_heads", "decoder_attention_heads"):
         require(config.d_model % getattr(config, name) == 0, name, f"a divisor of `d_model` ({config.d_model})")
     if not config.generative:
-        unless = "unless decoding='generative'"
         for name, off in GENERATIVE_ONLY.items():
-            require(getattr(config, name) == off, name, f"{off!r} {unless}")
-        require(config.loss == "nll", "distribution_output", f"'student_t', 'normal' or 'negative_binomial' {unless}")
-    require(config.value_power == 1 or head == "quantile", "value_power", "1 unless the head is 'quantile'")
-    # The built-in allows this pair and ignores the location. Its checkpoints, which carry a floor, still load.
-    shifted_counts = head == "negative_binomial" and config.scaling == "std" and config.minimum_scale is None
-    require(not shifted_counts, "scaling", "'mean' or None for the negative binomial, as counts cannot be shifted")
+            require(getattr(config, name) == off, name, f"{off!r} unless decoding='generative'")
     require((config.label_length or 0) <= config.context_length, "label_length", "at most `context_length`")
     require(config.season_length < config.context_length, "season_length", "below `context_length`")
     has_seasons = config.season_length and config.has_readout

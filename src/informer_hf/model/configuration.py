@@ -8,15 +8,76 @@ from typing import Any, ClassVar, Self
 from transformers import PreTrainedConfig
 
 from .config_checks import check_config
+from .forecast.heads import Head
+from .forecast.registry import DEFAULT_HEAD, DEFAULT_LOSS, HEADS, implied_head_and_loss
 from .remote_code import write_remote_code
 
+DEFAULT_LAGS = range(1, 8)
+MAX_EMBEDDING_DIMENSION = 50
 QUANTILE_LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 # Fields whose default follows another field, and so is worked out again when that one is overridden.
 IMPLIED_BY = {"loss": "distribution_output", "distribution_output": "loss", "cardinality": "embedding_dimension"}
 
 
 class InformerConfig(PreTrainedConfig):
-    """The shape of an Informer. docs/model.md describes each field."""
+    """The shape of an Informer. The defaults build the same network as transformers' own.
+
+    Args:
+        prediction_length: The horizon, in steps.
+        context_length: The steps that the encoder reads. By default the horizon.
+        distribution_output: The head: "student_t", "normal", "negative_binomial", "quantile" or "point".
+        loss: "nll", "quantile", "mse" or "mae". Setting either the head or the loss implies the other.
+        input_size: The number of targets that are modelled jointly.
+        lags_sequence: The earlier steps whose values each step is given. By default 1 to 7.
+        scaling: How each window is scaled: "mean", "std" or None.
+        num_dynamic_real_features: Known real covariates, which follow the time features.
+        num_static_real_features: Real features of a whole series.
+        num_static_categorical_features: Categories of a whole series.
+        num_time_features: Calendar features of each step.
+        cardinality: The number of values of each static category.
+        embedding_dimension: The width of each static category's embedding.
+        d_model: The width of the encoder and the decoder.
+        encoder_ffn_dim, decoder_ffn_dim: The width inside the feed-forward blocks.
+        encoder_attention_heads, decoder_attention_heads: Must divide `d_model`.
+        encoder_layers, decoder_layers: The depth of each stack.
+        is_encoder_decoder: Read by transformers.
+        activation_function: The name of the feed-forward blocks' activation.
+        dropout, attention_dropout, activation_dropout: Rates on the layers' outputs, attention weights and activations.
+        encoder_layerdrop, decoder_layerdrop: The chance that training skips a layer.
+        num_parallel_samples: How many paths `generate` draws.
+        init_std: The standard deviation of the initial weights.
+        use_cache: Whether the step-by-step decoder returns its keys and values.
+        attention_type: The encoder's attention: "prob" or "full".
+        sampling_factor: ProbSparse keeps about this many times ln L queries active.
+        distil: Whether the encoder halves its length between layers.
+        minimum_scale: The built-in's floor under a window's scale. None has no floor.
+        default_scale: The scale of a window with no size of its own. None is 1.
+        sparsity_measure: "max" or "logsumexp" of a query's scores, less their mean.
+        exact_scoring_length: Up to this length, queries are scored against all keys.
+        blend_idle_queries: For weights that the built-in trained with ProbSparse in its decoder.
+        value_embedding: "linear", or the paper's "conv".
+        time_embedding: "continuous", or "fixed" or "learned" tables, which take time features as codes.
+        time_cardinality: The size of each of those tables.
+        encoder_replicas: Shallower stacks on the last half, quarter... of the input.
+        encoder_chunk_length, encoder_chunk_overlap: Encode in overlapping chunks of tokens. A length of 0 does not.
+        observed_mask_input: Whether the network is given the past's mask.
+        dynamic_cardinality: The number of values of each known categorical covariate.
+        num_past_real_features: Real covariates that are known for the past only.
+        past_cardinality: The number of values of each categorical covariate that is known for the past only.
+        covariate_embedding_dimension: The width of each categorical covariate's embedding.
+        nonnegative, whole_numbers: Whether forecasts are clipped at 0, and rounded, unless a batch says otherwise.
+        decoding: "autoregressive", or the paper's one-pass "generative", which the fields below need.
+        label_length: The steps that start the decoder. By default half the context.
+        decoder_attention_type: "full" or "prob".
+        patch_length: The steps in one token.
+        readout_dim: With patches or a draft, the width of the per-step network after the decoder.
+        draft_length: The look-back of the draft, a linear base forecast that the network corrects. 0 has none.
+        draft_covariate_length: The past steps of real covariates that the draft sees.
+        season_length: Feed seasonal changes, and measure corrections and spread in their mean size.
+        analogue_seasons: How many past seasons the readout attends to.
+        value_power: Model this power of the values.
+        quantile_levels: The levels that the quantile head predicts.
+    """
 
     model_type = "informer_hf"
     attribute_map: ClassVar[dict[str, str]] = {
@@ -30,8 +91,8 @@ class InformerConfig(PreTrainedConfig):
     # None stands for a default that __post_init__ derives.
     prediction_length: int = None  # type: ignore[assignment]
     context_length: int = None  # type: ignore[assignment]
-    distribution_output: str = "student_t"
-    loss: str = "nll"
+    distribution_output: str = DEFAULT_HEAD
+    loss: str = DEFAULT_LOSS
     input_size: int = 1
     lags_sequence: list[int] = None  # type: ignore[assignment]
     scaling: str | bool | None = "mean"
@@ -98,7 +159,7 @@ class InformerConfig(PreTrainedConfig):
             kwargs.pop(derived, None)
         super().__post_init__(**kwargs)
         self.context_length = self.context_length or self.prediction_length
-        self.lags_sequence = _as_list(self.lags_sequence, range(1, 8))
+        self.lags_sequence = _as_list(self.lags_sequence, DEFAULT_LAGS)
         self.quantile_levels = _as_list(self.quantile_levels, QUANTILE_LEVELS)
         for name in (
             "cardinality",
@@ -111,46 +172,77 @@ class InformerConfig(PreTrainedConfig):
         if not (self.cardinality and self.num_static_categorical_features):
             self.cardinality = [0]
         if not (self.embedding_dimension and self.num_static_categorical_features):
-            self.embedding_dimension = [min(50, (size + 1) // 2) for size in self.cardinality]
-        if self.distribution_output == "student_t":
-            self.distribution_output = {"mse": "point", "mae": "point", "quantile": "quantile"}.get(
-                self.loss, "student_t"
-            )
-        if self.loss == "nll":
-            self.loss = {"point": "mse", "quantile": "quantile"}.get(self.distribution_output, "nll")
+            self.embedding_dimension = [min(MAX_EMBEDDING_DIMENSION, (size + 1) // 2) for size in self.cardinality]
+        self.distribution_output, self.loss = implied_head_and_loss(self.distribution_output, self.loss)
         check_config(self)
 
     @classmethod
-    def get_config_dict(cls, *args: Any, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        fields, unused = super().get_config_dict(*args, **kwargs)
+    def get_config_dict(
+        cls, pretrained_model_name_or_path: str | os.PathLike, **kwargs: Any
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Read a saved config, ours or the built-in's.
+
+        Args:
+            pretrained_model_name_or_path: A folder, a file or a Hub repository.
+            **kwargs: Passed on to `PreTrainedConfig.get_config_dict`.
+
+        Returns:
+            The fields, and the keywords that were not used.
+        """
+        fields, unused = super().get_config_dict(pretrained_model_name_or_path, **kwargs)
         if fields.get("model_type") == "informer":  # a saved config comes with weights that the built-in trained
             fields = {"blend_idle_queries": True} | fields
         return _from_built_in(fields), unused
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Self:
-        """Apply overrides before construction, so that they are validated and derived values follow them."""
+        """Build a config. Overrides apply first, so that they are validated and derived values follow them.
+
+        Args:
+            config_dict: The fields, ours or the built-in's.
+            **kwargs: Fields to override, and options of `PreTrainedConfig.from_dict`.
+
+        Returns:
+            The config.
+        """
         own = cls.__annotations__.keys() | cls.attribute_map.keys()
         overrides = {cls.attribute_map.get(name, name): kwargs.pop(name) for name in own & kwargs.keys()}
         fields = _from_built_in(config_dict)
         stale = {IMPLIED_BY.get(name) for name, value in overrides.items() if value != fields.get(name)}
-        if "distribution_output" in stale and fields.get("loss", "nll") == "nll":
+        if "distribution_output" in stale and fields.get("loss", DEFAULT_LOSS) == DEFAULT_LOSS:
             stale.remove("distribution_output")
         if len(overrides.get("cardinality") or ()) == len(fields.get("cardinality") or ()):
             stale.discard("embedding_dimension")
         kept = {name: value for name, value in fields.items() if name not in stale}
         return super().from_dict(kept | overrides, **kwargs)
 
-    def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
-        """The model's code goes along, for `trust_remote_code=True` where this package is not installed."""
+    def save_pretrained(self, save_directory: str | os.PathLike, push_to_hub: bool = False, **kwargs: Any) -> None:
+        """Write config.json and the model's code, for `trust_remote_code=True` where this package is not installed.
+
+        Args:
+            save_directory: The folder, which is made if need be.
+            push_to_hub: Whether to upload it too.
+            **kwargs: Passed on to `PreTrainedConfig.save_pretrained`.
+        """
         self.auto_map = write_remote_code(Path(save_directory))
-        super().save_pretrained(save_directory, *args, **kwargs)
+        super().save_pretrained(save_directory, push_to_hub, **kwargs)
 
     def to_dict(self) -> dict[str, Any]:
+        """The config as it is saved.
+
+        Returns:
+            Every field, and the derived `feature_size`.
+        """
         return super().to_dict() | {"feature_size": self.feature_size}
 
     @property
+    def head_class(self) -> type[Head]:
+        """The head that `distribution_output` names. Its attributes say what it can do."""
+        return HEADS[self.distribution_output]
+
+    @property
     def generative(self) -> bool:
+        """Whether the decoder emits the horizon in one pass."""
         return self.decoding == "generative"
 
     @property
@@ -160,6 +252,7 @@ class InformerConfig(PreTrainedConfig):
 
     @property
     def token_lags(self) -> list[int]:
+        """The lags whose values a token holds. 0 is the step itself."""
         if not self.generative:
             return self.lags_sequence
         return [0] if self.has_readout else [0, *self.lags_sequence]
@@ -176,34 +269,37 @@ class InformerConfig(PreTrainedConfig):
 
     @property
     def context_tokens(self) -> int:
+        """The length of the encoder's input."""
         return math.ceil(self.context_length / self.patch_length)
 
     @property
     def horizon_tokens(self) -> int:
+        """How many tokens cover the horizon."""
         return math.ceil(self.prediction_length / self.patch_length)
 
     @property
     def label_tokens(self) -> int:
+        """How many of the context's last tokens start the generative decoder."""
         steps = self.context_length // 2 if self.label_length is None else self.label_length
         return math.ceil(steps / self.patch_length) if self.generative else 0
 
     @property
     def static_size(self) -> int:
-        return (
-            sum(self.embedding_dimension)
-            + self.num_static_real_features
-            + (2 + bool(self.season_length)) * self.input_size
-        )
+        """The width of a window's static features: categories, reals, and each target's loc and scales."""
+        per_target = 3 if self.season_length else 2
+        return sum(self.embedding_dimension) + self.num_static_real_features + per_target * self.input_size
 
     @property
     def covariate_size(self) -> int:
         """The width of one step's covariates: known ones, past-only ones, the observed mask and seasonal changes."""
         embedded = self.covariate_embedding_dimension * len(self.dynamic_cardinality + self.past_cardinality)
-        per_target = self.input_size * (self.observed_mask_input + bool(self.season_length))
-        return self.num_dynamic_real_features + self.num_past_real_features + embedded + per_target
+        mask = self.input_size if self.observed_mask_input else 0
+        changes = self.input_size if self.season_length else 0
+        return self.num_dynamic_real_features + self.num_past_real_features + embedded + mask + changes
 
     @property
     def lagged_size(self) -> int:
+        """The width of a token's values and lags."""
         return self.patch_length * self.input_size * len(self.token_lags)
 
     @property

@@ -1,11 +1,71 @@
 """The caller's tensors, checked against the config and brought to one shape."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Required, TypedDict
 
 import torch
 from torch import Tensor
 
-from .configuration import InformerConfig
+if TYPE_CHECKING:
+    from .configuration import InformerConfig
+
+
+class ExtraInputs(TypedDict, total=False):
+    """The tensors that a method with the built-in's signature takes by keyword. `ModelInputs` describes them."""
+
+    future_observed_mask: Tensor | None
+    dynamic_categorical_features: Tensor | None
+    past_real_features: Tensor | None
+    past_categorical_features: Tensor | None
+    nonnegative: Tensor | None
+    whole_numbers: Tensor | None
+
+
+class ExtraInputsAndLabels(ExtraInputs, total=False):
+    """A forecast accepts labels and ignores them, so that it can be given a training batch."""
+
+    future_values: Tensor | None
+    labels: Tensor | None
+    loss_scale: Tensor | None
+
+
+class ModelInputs(ExtraInputsAndLabels, total=False):
+    """The tensors of a batch, as all the models' methods name them. Those that the config does not count are left out.
+
+    P is `config.past_length` or more, H the horizon, and [, T] the targets if there are several.
+
+    Attributes:
+        past_values: (batch, P[, T]), in the data's own units. A NaN counts as masked.
+        past_observed_mask: (batch, P[, T]), with 0 where a value is missing.
+        past_time_features: (batch, P, n): the time features, then the known real covariates.
+        future_time_features: (batch, H, n), likewise.
+        dynamic_categorical_features: (batch, P + H, n): codes of the known categorical covariates.
+        past_real_features: (batch, P, n): real covariates that are known for the past only.
+        past_categorical_features: (batch, P, n): codes, likewise.
+        static_real_features: (batch, n).
+        static_categorical_features: (batch, n): codes.
+        nonnegative: (batch[, T]): whether to clip forecasts at 0. By default as the config says.
+        whole_numbers: (batch[, T]): whether to round them.
+        future_values: (batch, H[, T]): the truth, for the loss.
+        labels: Another name for `future_values`, which Trainer looks for.
+        future_observed_mask: (batch, H[, T]): each value's weight in the loss.
+        loss_scale: (batch[, T]): the unit of point and quantile losses. By default the window's scale.
+    """
+
+    past_values: Required[Tensor]
+    past_observed_mask: Tensor | None
+    past_time_features: Tensor | None
+    future_time_features: Tensor | None
+    static_real_features: Tensor | None
+    static_categorical_features: Tensor | None
+
+
+def check_keywords(method: str, given: Mapping[str, Any], known: type) -> None:
+    """Python does not hold `**keywords` to their TypedDict, so a slip would be blamed on some inner function."""
+    for name in given:
+        if name not in known.__annotations__:
+            raise TypeError(f"{method}() got an unexpected keyword argument {name!r}")
 
 
 @dataclass
@@ -34,7 +94,7 @@ class Inputs:
 
 
 def check_inputs(
-    config: InformerConfig,
+    config: "InformerConfig",
     dtype: torch.dtype,
     with_future: bool,
     past_values: Tensor,
@@ -100,7 +160,7 @@ def check_inputs(
             (given + horizon,),
             config.dynamic_cardinality,
             "`dynamic_cardinality`",
-        )[:, : needed + horizon * with_future],
+        )[:, : time.shape[1]],
         past_reals=reals(
             "past_real_features",
             past_real_features,
@@ -136,7 +196,7 @@ def can_check_data() -> bool:
 
 
 def _values(
-    name: str, values: Tensor, mask: Tensor | None, config: InformerConfig, dtype: torch.dtype
+    name: str, values: Tensor, mask: Tensor | None, config: "InformerConfig", dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
     values = values[..., None] if values.ndim == 2 else values
     if values.ndim != 3 or values.shape[-1] != config.input_size:
@@ -188,7 +248,7 @@ def _flag(given: Tensor | None, default: bool, past: Tensor) -> Tensor:
     return given.bool().reshape(past.shape[0], 1, past.shape[2])
 
 
-def _why_needed(config: InformerConfig) -> str:
+def _why_needed(config: "InformerConfig") -> str:
     lag = max(config.lags_sequence)
     if not config.has_readout:
         return f"`context_length` {config.context_length} plus the longest lag, {lag}"

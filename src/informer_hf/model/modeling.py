@@ -1,6 +1,7 @@
 """InformerModel: scales a window, cuts it into tokens, and runs the encoder and the decoder."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor
@@ -11,18 +12,22 @@ from .base import InformerPreTrainedModel
 from .configuration import InformerConfig
 from .forecast.draft import LinearDraft, carry_forward
 from .forecast.heads import without_single_target
-from .inputs import Inputs, check_inputs
+from .inputs import ExtraInputs, Inputs, ModelInputs, check_inputs, check_keywords
 from .network.decoder import InformerDecoder
 from .network.embeddings import CategoryEmbedder
 from .network.encoder import InformerEncoder
 from .outputs import EncoderOutput, InformerModelOutput
 from .scaling import Scaling
-from .seasonal import roughness, seasonal_changes
+from .seasonal import seasonal_changes, seasonal_scale
 from .tokens import Steps, context_tokens, horizon_tokens, lagged
 
 
 class InformerModel(InformerPreTrainedModel):
-    """The Informer encoder and decoder, without an output head. docs/model.md describes the arguments."""
+    """The Informer encoder and decoder, without an output head.
+
+    Args:
+        config: Ours or transformers' own, with a `prediction_length`.
+    """
 
     def __init__(self, config: InformerConfig) -> None:
         super().__init__(config)
@@ -48,15 +53,32 @@ class InformerModel(InformerPreTrainedModel):
         future_values: Tensor | None = None,
         future_time_features: Tensor | None = None,
         decoder_attention_mask: Tensor | None = None,
-        encoder_outputs: Any = None,
+        encoder_outputs: EncoderOutput | Sequence[Any] | None = None,
         cache: EncoderDecoderCache | None = None,
         use_cache: bool | None = None,
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
         past_key_values: EncoderDecoderCache | None = None,
-        **more_inputs: Tensor | None,
-    ) -> Any:
+        **more_inputs: Unpack[ExtraInputs],
+    ) -> InformerModelOutput | tuple[Any, ...]:
+        """Encode the past, and decode the horizon.
+
+        Args:
+            past_values: (batch, past steps[, targets]). `ModelInputs` describes it and the batch's other tensors.
+            decoder_attention_mask: (batch, decoder tokens), with 0 for padding.
+            encoder_outputs: The encoder's output from an earlier call, which is then not run again.
+            cache: The step-by-step decoder's keys and values so far. Only later steps are decoded.
+            use_cache: Whether to return that cache. By default, like the next three, as the config says.
+            output_attentions: Whether to return each layer's attention weights.
+            output_hidden_states: Whether to return each layer's states.
+            return_dict: False gives a tuple.
+            past_key_values: The name of `cache` in transformers 5.17.
+
+        Returns:
+            The decoder's states, the window's scaling, and whatever was asked for.
+        """
+        check_keywords("InformerModel.forward", more_inputs, ExtraInputs)
         inputs = self.check_inputs(
             self.config.generative or future_values is not None,
             past_values=past_values,
@@ -77,12 +99,36 @@ class InformerModel(InformerPreTrainedModel):
             cache=past_key_values if cache is None else cache,
             use_cache=use_cache,
         )
-        return self.as_asked(output, return_dict)
+        return self._as_asked(output, return_dict)
 
-    def check_inputs(self, with_future: bool, **tensors: Any) -> Inputs:
+    def check_inputs(self, with_future: bool, **batch: Unpack[ModelInputs]) -> Inputs:
+        """Check a batch against the config, and bring it to one shape.
+
+        Args:
+            with_future: Whether the horizon's features are needed.
+            **batch: The tensors that `ModelInputs` describes.
+
+        Returns:
+            The batch, with its past cut to `config.past_length`.
+        """
+        tensors: dict[str, Any] = dict(batch)
+        tensors.pop("loss_scale", None)
+        labels = tensors.pop("labels", None)
+        if tensors.get("future_values") is None:
+            tensors["future_values"] = labels
         return check_inputs(self.config, self.encoder.layernorm_embedding.weight.dtype, with_future, **tensors)
 
     def steps(self, inputs: Inputs, held_out_drafts: tuple[Tensor, Tensor] | None = None) -> Steps:
+        """Scale a batch, draft its horizon, and embed its categories.
+
+        Args:
+            inputs: From `check_inputs`.
+            held_out_drafts: Weights to use in place of the draft's, (n, regressors, horizon), and which of them each
+                window takes, (batch,).
+
+        Returns:
+            Each step as the network sees it.
+        """
         config, dtype = self.config, inputs.time_features.dtype
         scaling = Scaling.of(inputs.past_values, inputs.past_observed, config)
         values, draft = scaling.apply(inputs.past_values), None
@@ -90,7 +136,9 @@ class InformerModel(InformerPreTrainedModel):
         if config.generative:
             values = carry_forward(values.to(torch.promote_types(dtype, torch.float32)), inputs.past_observed)
             draft = None if self.draft is None else self.draft(values, inputs, held_out_drafts)
-        future = draft if config.generative or inputs.future_values is None else scaling.apply(inputs.future_values)
+        future = draft
+        if not config.generative and inputs.future_values is not None:
+            future = scaling.apply(inputs.future_values)
         values = pad(values, (0, 0, 0, ahead)) if future is None else torch.cat([values, future], dim=1)
 
         past_only = [inputs.past_reals, *self.past_embedder(inputs.past_categories)]
@@ -100,13 +148,13 @@ class InformerModel(InformerPreTrainedModel):
         covariates = [known, *self.dynamic_embedder(inputs.dynamic_categories)]
         covariates.append(pad(torch.cat(past_only, dim=-1), (0, 0, 0, ahead)))
         static = [*self.embedder(inputs.static_categories), inputs.static_reals, scaling.features.to(dtype)]
-        rough: Tensor | float = 1.0
+        unit: Tensor | float = 1.0
         if config.season_length:
-            rough = roughness(values[:, : config.past_length], inputs.past_observed, config)
-            covariates.append(seasonal_changes(values, rough, config.season_length).to(dtype))
-            static.append(rough[:, 0].log().to(dtype))
+            unit = seasonal_scale(values[:, : config.past_length], inputs.past_observed, config)
+            covariates.append(seasonal_changes(values, unit, config.season_length).to(dtype))
+            static.append(unit[:, 0].log().to(dtype))
         features = torch.cat(covariates, dim=-1), torch.cat(static, dim=-1)
-        return Steps(values.to(dtype), inputs.past_observed, calendar, *features, scaling, draft, rough)
+        return Steps(values.to(dtype), inputs.past_observed, calendar, *features, scaling, draft, unit)
 
     def run(
         self,
@@ -115,9 +163,21 @@ class InformerModel(InformerPreTrainedModel):
         context_length: int | None = None,
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
-        **decoder_options: Any,
+        attention_mask: Tensor | None = None,
+        cache: EncoderDecoderCache | None = None,
+        use_cache: bool | None = None,
     ) -> InformerModelOutput:
-        """`context_length` shows the encoder only the end of the context, as a curriculum does."""
+        """Run the encoder and the decoder. The arguments not listed here are `forward`'s.
+
+        Args:
+            steps: From `steps`.
+            encoded: The encoder's output, if it is known.
+            context_length: Shows the encoder only the end of the context, as a curriculum does.
+            attention_mask: The decoder's.
+
+        Returns:
+            The same as `forward`.
+        """
         config = self.config
         asked = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states}
         context = context_tokens(steps, config)
@@ -126,9 +186,14 @@ class InformerModel(InformerPreTrainedModel):
             encoded = self.encoder(inputs_embeds=shown, **asked)
         elif not isinstance(encoded, EncoderOutput):
             encoded = EncoderOutput(*encoded[:3])
-        tokens = self._decoder_tokens(steps, context, decoder_options.get("cache"))
+        tokens = self._decoder_tokens(steps, context, cache)
         decoded = self.decoder(
-            inputs_embeds=tokens, encoder_hidden_states=encoded.last_hidden_state, **asked, **decoder_options
+            inputs_embeds=tokens,
+            encoder_hidden_states=encoded.last_hidden_state,
+            attention_mask=attention_mask,
+            cache=cache,
+            use_cache=use_cache,
+            **asked,
         )
         return InformerModelOutput(
             last_hidden_state=decoded.last_hidden_state,
@@ -166,9 +231,18 @@ class InformerModel(InformerPreTrainedModel):
         past_observed_mask: Tensor | None = None,
         future_values: Tensor | None = None,
         future_time_features: Tensor | None = None,
-        **more_inputs: Tensor | None,
+        **more_inputs: Unpack[ExtraInputs],
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The tokens of the context and of any future, then `loc`, `scale` and the static features."""
+        """Scale a batch and cut it into tokens.
+
+        Args:
+            past_values: (batch, past steps[, targets]). `ModelInputs` describes it and the batch's other tensors.
+
+        Returns:
+            The tokens of the context and of any future, (batch, tokens, feature_size); `loc` and `scale`,
+            (batch, 1[, targets]); and the static features, (batch, static_size).
+        """
+        check_keywords("InformerModel.create_network_inputs", more_inputs, ExtraInputs)
         with_future = self.config.generative or future_values is not None
         inputs = self.check_inputs(
             with_future,
@@ -193,7 +267,16 @@ class InformerModel(InformerPreTrainedModel):
         )
 
     def get_lagged_subsequences(self, sequence: Tensor, subsequences_length: int, shift: int = 0) -> Tensor:
-        """The lags of the last steps of `sequence`: (batch, subsequences_length[, targets], lags)."""
+        """The values at the config's lags, for the last steps of a sequence.
+
+        Args:
+            sequence: (batch, steps[, targets]).
+            subsequences_length: How many of the last steps.
+            shift: Taken off every lag.
+
+        Returns:
+            (batch, subsequences_length[, targets], lags).
+        """
         lags, stop = [lag - shift for lag in self.config.lags_sequence], sequence.shape[1]
         if max(lags) + subsequences_length > stop:
             raise ValueError(f"{subsequences_length} steps with a lag of {max(lags)} do not fit in {stop} steps.")

@@ -10,6 +10,8 @@ Layered = tuple[Tensor, ...] | None
 
 
 class CachedOutput(ModelOutput):
+    """An output that can carry the step-by-step decoder's keys and values."""
+
     cache: EncoderDecoderCache | None
 
     @property
@@ -20,6 +22,15 @@ class CachedOutput(ModelOutput):
 
 @dataclass
 class EncoderOutput(ModelOutput):
+    """The encoder's states. Distilling halves the tokens after each layer but the last.
+
+    Attributes:
+        last_hidden_state: (batch, tokens, d_model).
+        hidden_states: The embedding and each layer's output, likewise.
+        attentions: For each layer, (batch, heads, queries, keys). ProbSparse gives its active queries only.
+        active_queries: For each ProbSparse layer, the positions of those queries, (batch, heads, queries).
+    """
+
     last_hidden_state: Tensor
     hidden_states: Layered = None
     attentions: Layered = None
@@ -28,6 +39,16 @@ class EncoderOutput(ModelOutput):
 
 @dataclass
 class DecoderOutput(CachedOutput):
+    """The decoder's states.
+
+    Attributes:
+        last_hidden_state: (batch, tokens, d_model).
+        cache: The keys and values so far, if the decoder goes step by step.
+        hidden_states: The embedding and each layer's output, (batch, tokens, d_model).
+        attentions: For each layer, (batch, heads, queries, keys).
+        cross_attentions: Likewise, with the encoder's tokens as the keys.
+    """
+
     last_hidden_state: Tensor = None  # type: ignore[assignment]
     cache: EncoderDecoderCache | None = None
     hidden_states: Layered = None
@@ -37,6 +58,14 @@ class DecoderOutput(CachedOutput):
 
 @dataclass
 class InformerModelOutput(CachedOutput):
+    """What `InformerModel` returns. The fields not listed here are `EncoderOutput`'s and `DecoderOutput`'s.
+
+    Attributes:
+        last_hidden_state: The decoder's, (batch, tokens, d_model).
+        loc, scale: (batch, 1[, targets]). The data's units are `(loc + scale * x) ** (1 / value_power)`.
+        static_features: (batch, static_size).
+    """
+
     last_hidden_state: Tensor | None = None
     cache: EncoderDecoderCache | None = None
     decoder_hidden_states: Layered = None
@@ -53,6 +82,14 @@ class InformerModelOutput(CachedOutput):
 
 @dataclass
 class InformerPredictionOutput(CachedOutput):
+    """What `InformerForPrediction` returns. The fields not listed here are `InformerModelOutput`'s.
+
+    Attributes:
+        loss: A scalar, if there were labels.
+        params: The head's parameters in scaled units, each (batch, horizon[, targets]). A step-by-step model needs
+            labels to give them.
+    """
+
     loss: Tensor | None = None
     params: Layered = None
     cache: EncoderDecoderCache | None = None
@@ -70,10 +107,23 @@ class InformerPredictionOutput(CachedOutput):
 
 @dataclass
 class SampleOutput(ModelOutput):
-    sequences: Tensor  # (batch, samples, horizon[, targets])
+    """What `generate` returns.
+
+    Attributes:
+        sequences: Sample paths in the data's own units, (batch, samples, horizon[, targets]).
+    """
+
+    sequences: Tensor
 
 
 @dataclass
 class QuantileOutput(ModelOutput):
-    mean: Tensor  # (batch, horizon[, targets])
-    quantiles: Tensor = None  # type: ignore[assignment]  # (batch, levels, horizon[, targets])
+    """What `predict_quantiles` returns, in the data's own units.
+
+    Attributes:
+        mean: (batch, horizon[, targets]).
+        quantiles: (batch, levels, horizon[, targets]).
+    """
+
+    mean: Tensor
+    quantiles: Tensor = None  # type: ignore[assignment]

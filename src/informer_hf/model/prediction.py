@@ -1,7 +1,7 @@
 """InformerForPrediction: the model with an output head, its loss, and its forecasts."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor, distributions
@@ -11,39 +11,33 @@ from transformers.time_series_utils import AffineTransformed
 from .base import InformerPreTrainedModel
 from .configuration import InformerConfig
 from .forecast.calibration import Calibration
-from .forecast.direct_heads import PointHead, QuantileHead
-from .forecast.distribution_heads import NegativeBinomialHead, NormalHead, StudentTHead
 from .forecast.forecast import Forecast
-from .forecast.heads import NO_ANCHOR, Anchor, Head, Params, without_single_target
-from .inputs import Inputs, can_check_data
+from .forecast.heads import NO_ANCHOR, Anchor, Params, without_single_target
+from .inputs import ExtraInputsAndLabels, Inputs, ModelInputs, can_check_data, check_keywords
 from .modeling import InformerModel
 from .network.readout import StepReadout
-from .outputs import InformerPredictionOutput, QuantileOutput, SampleOutput
+from .outputs import EncoderOutput, InformerPredictionOutput, QuantileOutput, SampleOutput
 from .sampling.generation import evaluating, sample_paths, summarize
 from .tokens import Steps
 
-HEADS: dict[str, type[Head]] = {
-    "student_t": StudentTHead,
-    "normal": NormalHead,
-    "negative_binomial": NegativeBinomialHead,
-    "quantile": QuantileHead,
-    "point": PointHead,
-}
-
 
 class UnscaledParams(tuple):
-    """Marks parameters from `output_params`, whose negative binomial logits still lack the scale."""
+    """Marks parameters from `output_params`, into which a head for counts has yet to put the scale."""
 
 
 class InformerForPrediction(InformerPreTrainedModel):
-    """Informer with a distribution, quantile or point head. docs/model.md describes the arguments."""
+    """Informer with a distribution, quantile or point head.
+
+    Args:
+        config: Ours or transformers' own, with a `prediction_length`.
+    """
 
     def __init__(self, config: InformerConfig) -> None:
         super().__init__(config)
         config = self.config
         self.model = InformerModel(config)
         self.readout = StepReadout(config) if config.has_readout else None
-        self.parameter_projection = HEADS[config.distribution_output](config)
+        self.parameter_projection = config.head_class(config)
         self.calibration = Calibration(config.prediction_length) if config.generative else None
         self.target_shape = () if config.input_size == 1 else (config.input_size,)
         for layer in self.parameter_projection.proj:
@@ -61,7 +55,7 @@ class InformerForPrediction(InformerPreTrainedModel):
         future_time_features: Tensor | None = None,
         future_observed_mask: Tensor | None = None,
         decoder_attention_mask: Tensor | None = None,
-        encoder_outputs: Any = None,
+        encoder_outputs: EncoderOutput | Sequence[Any] | None = None,
         cache: EncoderDecoderCache | None = None,
         use_cache: bool | None = None,
         output_attentions: bool | None = None,
@@ -77,8 +71,20 @@ class InformerForPrediction(InformerPreTrainedModel):
         context_length: int | None = None,
         held_out_drafts: tuple[Tensor, Tensor] | None = None,
         labels: Tensor | None = None,
-    ) -> Any:
-        """`labels` is another name for `future_values`, which Trainer looks for."""
+    ) -> InformerPredictionOutput | tuple[Any, ...]:
+        """Predict the horizon's parameters and, given labels, their loss.
+
+        `InformerModel.forward` describes the mask, the cache and the switches, which the two share.
+
+        Args:
+            past_values: (batch, past steps[, targets]). `ModelInputs` describes it and the batch's other tensors.
+            context_length: Shows the encoder only the end of the context, as a curriculum does.
+            held_out_drafts: Weights to use in place of the draft's, (n, regressors, horizon), and which of them each
+                window takes, (batch,).
+
+        Returns:
+            The loss, the head's parameters, the window's scaling, and whatever was asked for.
+        """
         future_values = labels if future_values is None else future_values
         with_future = self.config.generative or future_values is not None
         inputs = self.model.check_inputs(
@@ -97,6 +103,10 @@ class InformerForPrediction(InformerPreTrainedModel):
             nonnegative=nonnegative,
             whole_numbers=whole_numbers,
         )
+        if with_future:
+            cache, use_cache = None, False
+        elif cache is None:
+            cache = past_key_values
         steps = self.model.steps(inputs, held_out_drafts)
         states = dict(
             self.model.run(
@@ -106,8 +116,8 @@ class InformerForPrediction(InformerPreTrainedModel):
                 output_attentions,
                 output_hidden_states,
                 attention_mask=decoder_attention_mask,
-                cache=None if with_future else past_key_values if cache is None else cache,
-                use_cache=False if with_future else use_cache,
+                cache=cache,
+                use_cache=use_cache,
             )
         )
         decoded, loss, params = states.pop("last_hidden_state"), None, None
@@ -115,7 +125,7 @@ class InformerForPrediction(InformerPreTrainedModel):
             forecast = self.forecast_from(self._raw(decoded, steps), steps, inputs)
             params = tuple(without_single_target(part) for part in forecast.params)
             loss = self.loss_of(forecast, loss_scale)
-        return self.as_asked(InformerPredictionOutput(loss=loss, params=params, **states), return_dict)
+        return self._as_asked(InformerPredictionOutput(loss=loss, params=params, **states), return_dict)
 
     @torch.no_grad()
     def generate(
@@ -130,9 +140,20 @@ class InformerForPrediction(InformerPreTrainedModel):
         output_hidden_states: bool | None = None,
         num_parallel_samples: int | None = None,
         generator: torch.Generator | None = None,
-        **more_inputs: Tensor | None,
+        **more_inputs: Unpack[ExtraInputsAndLabels],
     ) -> SampleOutput:
-        """Sample paths over the horizon. Labels in a batch are ignored."""
+        """Sample paths over the horizon. Labels in a batch are ignored.
+
+        Args:
+            past_values: (batch, past steps[, targets]). `ModelInputs` describes it and the batch's other tensors.
+            output_attentions, output_hidden_states: Accepted as in the built-in, and without effect.
+            num_parallel_samples: Paths for each series. By default as the config says.
+            generator: The source of the draws, on the model's device. By default torch's global one.
+
+        Returns:
+            `sequences`, (batch, samples, horizon[, targets]), in the data's own units.
+        """
+        check_keywords("InformerForPrediction.generate", more_inputs, ExtraInputsAndLabels)
         samples = self.config.num_parallel_samples if num_parallel_samples is None else num_parallel_samples
         if samples < 1:
             raise ValueError(f"`num_parallel_samples` must be 1 or more, but it is {samples}.")
@@ -150,54 +171,115 @@ class InformerForPrediction(InformerPreTrainedModel):
 
     @torch.no_grad()
     def predict_quantiles(
-        self, quantile_levels: Sequence[float] = (0.1, 0.5, 0.9), generator: torch.Generator | None = None, **batch: Any
+        self,
+        quantile_levels: Sequence[float] = (0.1, 0.5, 0.9),
+        generator: torch.Generator | None = None,
+        **batch: Unpack[ModelInputs],
     ) -> QuantileOutput:
-        """The mean and quantiles: exact for one-pass quantile, Normal and point heads, else from samples."""
+        """The mean and quantiles: exact for one-pass quantile, Normal and point heads, else from samples.
+
+        Args:
+            quantile_levels: Levels between 0 and 1.
+            generator: The source of any draws, on the model's device.
+            **batch: The tensors that `ModelInputs` describes. Labels are ignored.
+
+        Returns:
+            `mean`, (batch, horizon[, targets]), and `quantiles`, (batch, levels, horizon[, targets]).
+        """
+        check_keywords("InformerForPrediction.predict_quantiles", batch, ModelInputs)
         inputs = self.unlabelled_inputs(**batch)
         with evaluating(self):
-            return QuantileOutput(
-                *map(without_single_target, summarize(self, inputs, list(quantile_levels), generator))
-            )
+            mean, quantiles = summarize(self, inputs, list(quantile_levels), generator)
+        return QuantileOutput(without_single_target(mean), without_single_target(quantiles))
 
-    def unlabelled_inputs(self, **batch: Any) -> Inputs:
-        for name in ("future_values", "future_observed_mask", "labels", "loss_scale"):
-            batch.pop(name, None)
+    def unlabelled_inputs(self, **batch: Unpack[ModelInputs]) -> Inputs:
+        """Check a batch for a forecast.
+
+        Args:
+            **batch: The tensors that `ModelInputs` describes.
+
+        Returns:
+            The checked batch, without its labels.
+        """
+        batch["future_values"] = batch["labels"] = None
         return self.model.check_inputs(True, **batch)
 
     def forecast(self, inputs: Inputs) -> Forecast:
+        """Run a generative model once.
+
+        Args:
+            inputs: From `unlabelled_inputs`.
+
+        Returns:
+            The distribution over the horizon, from which quantiles and samples are cheap.
+        """
         steps = self.model.steps(inputs)
         return self.forecast_from(self.network_output(steps), steps, inputs)
 
     def network_output(self, steps: Steps) -> Params:
+        """Run the network, unless shrinkage has left it no say.
+
+        Args:
+            steps: From `InformerModel.steps`.
+
+        Returns:
+            The head's raw parameters, each (batch, horizon, width).
+        """
         head = self.parameter_projection
         if steps.draft is not None and can_check_data() and not any(head.in_use()):
             return tuple(steps.draft.new_zeros(*steps.draft.shape[:2], width) for width in head.widths)
         return self._raw(self.model.run(steps, use_cache=False).last_hidden_state, steps)
 
     def forecast_from(self, raw: Params, steps: Steps, inputs: Inputs) -> Forecast:
+        """Join the network's output to the draft and the calibration.
+
+        Args:
+            raw: From `network_output`.
+            steps, inputs: What it was computed from.
+
+        Returns:
+            The distribution over the horizon.
+        """
         head, anchor, fitted = self.parameter_projection, NO_ANCHOR, self.calibration
         if fitted is not None:
             anchor = Anchor(
-                0.0 if steps.draft is None else steps.draft, fitted.spread * steps.roughness, fitted.widening
+                0.0 if steps.draft is None else steps.draft, fitted.spread * steps.seasonal_scale, fitted.widening
             )
         return Forecast(head, head.params(raw, anchor, steps.scaling), steps.scaling, inputs)
 
     def output_params(self, dec_output: Tensor) -> Params:
+        """Apply the head to the decoder's states, as the built-in's method does.
+
+        Args:
+            dec_output: (batch, steps, d_model).
+
+        Returns:
+            The head's parameters in scaled units, each (batch, steps[, targets]).
+        """
         return UnscaledParams(self.parameter_projection(dec_output))
 
     def output_distribution(
         self, params: Params, loc: Tensor | None = None, scale: Tensor | None = None, trailing_n: int | None = None
     ) -> distributions.Distribution:
-        """The distribution in the data's units, from `forward`'s or `output_params`' parameters."""
-        counts = self.config.distribution_output == "negative_binomial"
-        if counts and scale is not None and isinstance(params, UnscaledParams):
-            params = (params[0], params[1] + scale.log())
+        """Build the distribution of a head that has a likelihood.
+
+        Args:
+            params: From `forward` or `output_params`, each (batch, steps[, targets]).
+            loc, scale: The window's scaling, (batch, 1[, targets]), which brings it to the data's own units.
+            trailing_n: Keep only this many of the last steps.
+
+        Returns:
+            A distribution with the batch shape (batch, steps). Several targets form its event.
+        """
+        head = self.parameter_projection
+        if scale is not None and isinstance(params, UnscaledParams):
+            params = head.with_scale(params, scale)
         if trailing_n is not None:
             params = tuple(part[:, -trailing_n:] for part in params)
-        distribution = self.parameter_projection.distribution(params)
+        distribution = head.distribution(params)
         if self.target_shape:
             distribution = distributions.Independent(distribution, 1)
-        if counts or (loc is None and scale is None):
+        if head.models_counts or (loc is None and scale is None):
             return distribution
         return AffineTransformed(distribution, loc=loc, scale=scale, event_dim=len(self.target_shape))
 
@@ -206,7 +288,15 @@ class InformerForPrediction(InformerPreTrainedModel):
         return self.parameter_projection.raw(decoded if self.readout is None else self.readout(decoded, steps))
 
     def loss_of(self, forecast: Forecast, loss_scale: Tensor | None) -> Tensor | None:
-        """The mean over observed steps of the sum over targets."""
+        """Score a forecast against the labels that it came with.
+
+        Args:
+            forecast: From `forecast_from`.
+            loss_scale: (batch[, targets]): the unit of point and quantile losses. None is the window's scale.
+
+        Returns:
+            The mean over observed steps of the sum over targets, or None without labels.
+        """
         target, weights, scaling = forecast.inputs.future_values, forecast.inputs.future_weights, forecast.scaling
         if target is None or weights is None:
             return None

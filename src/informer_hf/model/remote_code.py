@@ -5,6 +5,8 @@ from pathlib import Path
 
 BUNDLE = "modeling_informer_hf"
 RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]+) import (?:\([^)]*\)|.*)\n", re.MULTILINE)
+# These point against the order of imports, and only quoted annotations use them.
+TYPING_IMPORTS = re.compile(r"^if TYPE_CHECKING:\n(?:    from \..*\n)+", re.MULTILINE)
 AUTO_CLASSES = {
     "AutoConfig": "InformerConfig",
     "AutoModel": "InformerModel",
@@ -27,7 +29,7 @@ def write_remote_code(folder: Path) -> dict[str, str]:
 def sources_in_import_order(module: Path, found: dict[Path, str]) -> dict[Path, str]:
     """Each module follows those that it imports, and loses its relative imports."""
     if module not in found:
-        source = module.read_text()
+        source = TYPING_IMPORTS.sub("", module.read_text())
         for dots, name in RELATIVE_IMPORT.findall(source):
             package = module.parents[len(dots) - 1]
             sources_in_import_order(package.joinpath(*name.split(".")).with_suffix(".py"), found)

@@ -1,14 +1,18 @@
 """Each window is put on its own scale before the network sees it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from .configuration import InformerConfig
+if TYPE_CHECKING:
+    from .configuration import InformerConfig
+
 
 # A constant context has no spread to scale by, so it gets this share of its level.
 CONSTANT_SPREAD = 0.01
+ROUNDING_MARGIN = 1.01
 
 
 @dataclass
@@ -20,7 +24,7 @@ class Scaling:
     power: float = 1.0
 
     @classmethod
-    def of(cls, past_values: Tensor, observed: Tensor, config: InformerConfig) -> "Scaling":
+    def of(cls, past_values: Tensor, observed: Tensor, config: "InformerConfig") -> "Scaling":
         """`past_values` holds 0 wherever it is not observed."""
         context = signed_power(past_values[:, -config.context_length :], config.value_power)
         observed = observed[:, -config.context_length :]
@@ -66,20 +70,20 @@ def _observed_mean(values: Tensor, observed: Tensor) -> Tensor:
     return values.sum(1, keepdim=True) / observed.sum(1, keepdim=True).clamp(min=1)
 
 
-def _mean_size(context: Tensor, observed: Tensor, config: InformerConfig) -> Tensor:
+def _mean_size(context: Tensor, observed: Tensor, config: "InformerConfig") -> Tensor:
     size, default = _observed_mean(context.abs(), observed), config.default_scale or 1.0
     if config.minimum_scale is None:
         return torch.where(size > 0, size, default)
     return torch.where(observed.any(1, keepdim=True), size, default).clamp(min=config.minimum_scale)
 
 
-def _mean_and_deviation(context: Tensor, observed: Tensor, config: InformerConfig) -> tuple[Tensor, Tensor]:
+def _mean_and_deviation(context: Tensor, observed: Tensor, config: "InformerConfig") -> tuple[Tensor, Tensor]:
     mean = _observed_mean(context, observed)
     deviations = (context - mean) * observed
     variance = _observed_mean(deviations.square(), observed)
     if config.minimum_scale is not None:
         return mean, (variance + config.minimum_scale).sqrt()
     # Rounding in the mean gives a constant context equal deviations, whose mean is then as large as they are.
-    varies = variance > 1.01 * _observed_mean(deviations, observed).square()
+    varies = variance > ROUNDING_MARGIN * _observed_mean(deviations, observed).square()
     flat_scale = torch.where(mean == 0, config.default_scale or 1.0, CONSTANT_SPREAD * mean.abs())
     return mean, torch.where(varies, variance.sqrt(), flat_scale)

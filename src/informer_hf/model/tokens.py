@@ -21,7 +21,7 @@ class Steps:
     static: Tensor  # (batch, width)
     scaling: Scaling
     draft: Tensor | None  # (batch, horizon, targets)
-    roughness: Tensor | float  # (batch, 1, targets): the unit of the network's corrections and spread
+    seasonal_scale: Tensor | float  # (batch, 1, targets): the unit of the network's corrections and spread
 
 
 def lagged(sequence: Tensor, lags: list[int], start: int, stop: int) -> Tensor:

@@ -56,7 +56,7 @@ class Rehearsal:
             self.parts.append((model.network_output(steps), steps, inputs))
 
     def forecasts(self, correction: float = 1.0, spread: float = 1.0) -> list[Forecast]:
-        shares = self.model.parameter_projection.shares(correction, spread)
+        shares = self.model.parameter_projection.shrinkage_factors(correction, spread)
         return [self.model.forecast_from(tuple(map(torch.mul, raw, shares)), *rest) for raw, *rest in self.parts]
 
     def loss(self, correction: float, spread: float) -> float:

@@ -26,7 +26,7 @@ POWERS = (1.0, 0.5, 0.25)
 class DraftFit:
     choice: DraftChoice
     solved: SolvedDraft
-    errors: Tensor  # (windows, horizon): out of sample, in units of each window's roughness, NaN where unobserved
+    errors: Tensor  # (windows, horizon): out of sample, in units of each window's seasonal scale, NaN where unobserved
     skill: float  # its error over the best naive forecast's
     evidence: float  # how many independent horizons it was judged on
 
@@ -111,7 +111,7 @@ class Search:
     def residuals(self, choice: DraftChoice, solved: SolvedDraft) -> Tensor:
         columns, weights = self.solver.columns(choice.look_back, choice.covariates), [solved.weight, *solved.held_out]
         parts = [
-            (judged.y - judged.x[:, columns] @ weights[number]).where(judged.observed, math.nan) / judged.roughness
+            (judged.y - judged.x[:, columns] @ weights[number]).where(judged.observed, math.nan) / judged.seasonal_scale
             for number, (_, judged) in self.folds.items()
         ]
         return torch.cat(parts)

@@ -128,7 +128,7 @@ class Fit:
         """The kept shares, and a copy of the model with them and its calibration applied."""
         fitted = deepcopy(self.model)
         shares = (1.0, 1.0) if draft is None else broadcast_object_list([choose_kept_shares(fitted, self.selecting)])[0]
-        fitted.parameter_projection.keep(*shares)
+        fitted.parameter_projection.shrink(*shares)
         if fitted.calibration is not None:
             calibrate(fitted, Validation(self.everything, self.calibration, fitted.device), draft, max(shares))
         return shares, fitted
@@ -144,7 +144,7 @@ class Fit:
             steps = min(UPDATE_STEPS, self.budget.steps) if most is None else most
         schedule = Schedule(steps * any(shares), self._rate * 0.7, self._rate * 0.1, offset=selected.step)
         progress = self._train("refit", schedule, self.everything, None, 1.0)
-        self.model.parameter_projection.keep(*shares)
+        self.model.parameter_projection.shrink(*shares)
         selected.stopped = progress.stopped or selected.stopped
         return progress.best_step
 

@@ -13,7 +13,7 @@ from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.forecast.draft import carry_forward, regressors
 from informer_hf.model.inputs import check_inputs
 from informer_hf.model.scaling import Scaling, signed_power
-from informer_hf.model.seasonal import roughness
+from informer_hf.model.seasonal import seasonal_scale
 from informer_hf.training.splits import Examples
 
 CUT_CELLS, SCALING_STEPS = 500_000, 1440
@@ -30,7 +30,7 @@ class Design:
     loc: Tensor  # (rows, 1)
     scale: Tensor
     unit: Tensor  # the series' unit of error
-    roughness: Tensor
+    seasonal_scale: Tensor
     weight: Tensor
     steps: Tensor  # the origin's place in time
 
@@ -77,7 +77,7 @@ def _rows(examples: Examples, windows: Windows, config: InformerConfig) -> list[
         [config.past_length, config.prediction_length], dim=1
     )
     steps = torch.from_numpy(examples.places(windows))
-    rough = roughness(past, inputs.past_observed, config) if config.season_length else torch.ones_like(past[:, :1])
+    rough = seasonal_scale(past, inputs.past_observed, config) if config.season_length else torch.ones_like(past[:, :1])
     by_target = (future, observed, scaling.loc, scaling.scale, unit, rough, (scaling.unit / unit).square())
     return [
         regressors(past, inputs, config).flatten(0, 1),

@@ -10,7 +10,7 @@ from informer_hf import InformerForPrediction
 from informer_hf.model.forecast.coupling import StepCoupling
 from informer_hf.model.forecast.draft import carry_forward
 from informer_hf.model.network.analogues import FADING, LAST_STEP, LEAD_UP
-from informer_hf.model.seasonal import roughness
+from informer_hf.model.seasonal import seasonal_scale
 
 HEADS = [{"distribution_output": name} for name in ("student_t", "normal", "negative_binomial", "quantile")]
 HEADS += [{"loss": "mse"}, {"loss": "mae"}]
@@ -181,7 +181,7 @@ def analogues_of(past, promo):
         past_values=past, past_time_features=promo[:, :15], future_time_features=promo[:, 15:]
     )
     steps = model.model.steps(inputs)
-    return model.readout.analogues(steps).detach().view(6, 4, -1) * steps.roughness.item()
+    return model.readout.analogues(steps).detach().view(6, 4, -1) * steps.seasonal_scale.item()
 
 
 def test_analogues_find_the_season_with_the_same_covariate():
@@ -196,7 +196,7 @@ def test_analogues_are_the_seasons_weighted_by_age_and_by_how_alike_their_lead_u
     levels = torch.tensor([1.0, 3.0, 2.0, 4.0, 3.0])
     found = analogues_of(levels.repeat_interleave(3)[None], torch.zeros(1, 21, 0))[0]
     followed, offsets = levels[1:].flip(0), levels[:-1].flip(0) - levels[-1]
-    unit = roughness(
+    unit = seasonal_scale(
         levels.repeat_interleave(3)[None, :, None], torch.ones(1, 15, 1).bool(), one_pass(season_length=3).config
     )
     for head, (lead_up, last_step, fading) in enumerate(zip(LEAD_UP, LAST_STEP, FADING, strict=True)):

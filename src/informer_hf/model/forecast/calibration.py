@@ -7,7 +7,7 @@ from .coupling import StepCoupling
 
 
 class Calibration(nn.Module):
-    spread: Tensor  # (horizon, 1): the draft's error at each step, in units of a window's roughness
+    spread: Tensor  # (horizon, 1): the draft's error at each step, in units of a window's seasonal scale
     widening: Tensor  # multiplies the width of every interval
 
     def __init__(self, horizon: int) -> None:

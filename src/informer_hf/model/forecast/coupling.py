@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 MAX_WAVES = 48
 MOMENTUM = 0.02
+ERROR_LIMIT = 3  # in standard deviations, so that one outlier cannot set the spectrum
 
 
 class StepCoupling(nn.Module):
@@ -31,7 +32,7 @@ class StepCoupling(nn.Module):
 
     def measure(self, errors: Tensor) -> Tensor:
         """The spectrum of standardised errors, (windows, horizon, targets), with 0 where unobserved."""
-        errors = errors.float().clamp(-3, 3).mT.flatten(0, 1)
+        errors = errors.float().clamp(-ERROR_LIMIT, ERROR_LIMIT).mT.flatten(0, 1)
         return ((errors @ self._waves(errors)).square().mean(dim=0) + 1e-6) / (errors.square().mean() + 1e-6)
 
     @torch.no_grad()

@@ -8,7 +8,10 @@ from .heads import Anchor, Head, Params, normal_scores
 
 
 class PointHead(Head):
-    parameter_count = 1
+    parameter_names = ("point",)
+    losses = ("mse", "mae")
+    has_likelihood = False
+    has_intervals = False
 
     def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
         return (anchor.shifted(raw[0]),)
@@ -29,6 +32,11 @@ class QuantileHead(Head):
 
     Between and beyond the levels, a quantile is linear in its normal score.
     """
+
+    parameter_names = ("centre", "gaps")
+    losses = ("quantile",)
+    has_likelihood = False
+    allows_power_transform = True  # quantiles pass through any rising function
 
     def sizes(self) -> list[int]:
         return [1, len(self.config.quantile_levels) - 1]

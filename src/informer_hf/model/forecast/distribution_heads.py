@@ -1,5 +1,7 @@
 """The three heads with a likelihood: Normal, Student-T and negative binomial."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, distributions
 from torch.nn.functional import logsigmoid
@@ -8,9 +10,12 @@ from ..inputs import can_check_data
 from ..scaling import Scaling
 from .heads import Anchor, Head, Params, squareplus
 
+MIN_DRAFT_MEAN = 0.05  # a draft can be 0 or less, which has no logarithm
+MAX_RATE = 2.0**53  # the last whole number that float64 counts exactly
+
 
 class NormalHead(Head):
-    parameter_count = 2
+    parameter_names: ClassVar[tuple[str, ...]] = ("mu", "sigma")
 
     def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
         return anchor.shifted(raw[0]), anchor.stretched(raw[1])
@@ -26,7 +31,7 @@ class NormalHead(Head):
 
 
 class StudentTHead(NormalHead):
-    parameter_count = 3
+    parameter_names = ("df", "mu", "sigma")
     location = 1
     has_quantile_function = False
 
@@ -44,16 +49,21 @@ class StudentTHead(NormalHead):
 class NegativeBinomialHead(Head):
     """Counts cannot be rescaled, so the scale goes into the logits."""
 
-    parameter_count = 2
+    parameter_names = ("total_count", "logits")
     location = 1
+    models_counts = True
     has_quantile_function = False
 
     def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
         count, logits = squareplus(raw[0]), raw[1]
         if isinstance(anchor.centre, Tensor):  # the draft gives the mean, and the count only the dispersion
             count = count / (anchor.spread * anchor.widening) ** 2
-            logits = logits + anchor.centre.clamp(min=0.05).log() - count.log()
-        return count, logits if scaling is None else logits + scaling.scale.log().to(logits.dtype)
+            logits = logits + anchor.centre.clamp(min=MIN_DRAFT_MEAN).log() - count.log()
+        return (count, logits) if scaling is None else self.with_scale((count, logits), scaling.scale)
+
+    def with_scale(self, params: Params, scale: Tensor) -> Params:
+        count, logits = params
+        return count, logits + scale.log().to(logits.dtype)
 
     def loss(self, params: Params, target: Tensor, scaling: Scaling, nonnegative: Tensor, unit: Tensor) -> Tensor:
         wrong = (target < 0) | (target != target.round())
@@ -70,7 +80,7 @@ class NegativeBinomialHead(Head):
 
     def values(self, params: Params, scaling: Scaling, scores: Tensor, generator: torch.Generator | None) -> Tensor:
         rates = _gamma(params[0].expand_as(scores), generator) * params[1].exp()
-        counts = torch.poisson(rates.clamp(max=2.0**53), generator).to(scaling.scale.dtype)
+        counts = torch.poisson(rates.clamp(max=MAX_RATE), generator).to(scaling.scale.dtype)
         if not self.config.generative:
             return counts
         return torch.empty_like(counts).scatter_(0, scores.argsort(dim=0), counts.sort(dim=0).values)
@@ -84,5 +94,5 @@ class NegativeBinomialHead(Head):
 
 
 def _gamma(shape: Tensor, generator: torch.Generator | None) -> Tensor:
-    # torch.distributions.Gamma calls the same function, but takes no generator.
+    # torch.distributions.Gamma calls the same function, but takes no generator, and no public function does.
     return torch._standard_gamma(shape.contiguous(), generator)

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import TYPE_CHECKING, ClassVar
 
 import torch
 from torch import Tensor, distributions, nn
 
-from ..configuration import InformerConfig
 from ..scaling import Scaling
+
+if TYPE_CHECKING:
+    from ..configuration import InformerConfig
 
 Params = tuple[Tensor, ...]
 
@@ -38,14 +41,19 @@ def squareplus(raw: Tensor) -> Tensor:
 
 
 class Head(nn.Module):
-    """Projects hidden states to raw parameters. Subclasses give those their meaning."""
+    """Projects hidden states to raw parameters. A subclass gives those their meaning, and declares what it can do."""
 
-    parameter_count: int
-    location = 0  # which raw parameter moves the forecast, rather than shaping it
+    parameter_names: ClassVar[tuple[str, ...]]  # an export returns these, if there is no quantile function
+    location: ClassVar[int] = 0  # which raw parameter moves the forecast, rather than shaping it
+    losses: ClassVar[tuple[str, ...]] = ("nll",)  # the first is the default
+    has_likelihood: ClassVar[bool] = True  # its loss is a logarithm, and it can be sampled step by step
+    has_intervals: ClassVar[bool] = True
     # Whether `values` is a rising function of its normal scores alone, which gives quantiles without sampling.
-    has_quantile_function = True
+    has_quantile_function: ClassVar[bool] = True
+    models_counts: ClassVar[bool] = False  # counts cannot be shifted or rescaled
+    allows_power_transform: ClassVar[bool] = False
 
-    def __init__(self, config: InformerConfig) -> None:
+    def __init__(self, config: "InformerConfig") -> None:
         super().__init__()
         self.config = config
         width = config.readout_dim if config.has_readout else config.d_model
@@ -53,7 +61,7 @@ class Head(nn.Module):
         self.proj = nn.ModuleList(nn.Linear(width, size) for size in self.widths)
 
     def sizes(self) -> list[int]:
-        return [1] * self.parameter_count
+        return [1] * len(self.parameter_names)
 
     def forward(self, hidden: Tensor) -> Params:
         return tuple(without_single_target(part) for part in self.params(self.raw(hidden), NO_ANCHOR, None))
@@ -74,19 +82,23 @@ class Head(nn.Module):
         used = [any(weight.any() for weight in layer.parameters()) for layer in self.proj]
         return used.pop(self.location), any(used)
 
-    def shares(self, correction: float, spread: float) -> list[float]:
-        """For each raw parameter, the share of it to keep."""
+    def shrinkage_factors(self, correction: float, spread: float) -> list[float]:
+        """What multiplies each raw parameter."""
         return [correction if at == self.location else spread for at in range(len(self.proj))]
 
     @torch.no_grad()
-    def keep(self, correction: float, spread: float) -> None:
+    def shrink(self, correction: float, spread: float) -> None:
         """Shrink the output toward the anchor, for good. With 0 and 0, only the anchor is left."""
-        for layer, share in zip(self.proj, self.shares(correction, spread), strict=True):
+        for layer, factor in zip(self.proj, self.shrinkage_factors(correction, spread), strict=True):
             for weight in layer.parameters():
-                weight.mul_(share)
+                weight.mul_(factor)
 
     def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
         raise NotImplementedError
+
+    def with_scale(self, params: Params, scale: Tensor) -> Params:
+        """Puts a window's scale into the parameters, for a head that cannot rescale its draws."""
+        return params
 
     def loss(self, params: Params, target: Tensor, scaling: Scaling, nonnegative: Tensor, unit: Tensor) -> Tensor:
         """The loss of each cell of `target`, which is in the data's own units."""

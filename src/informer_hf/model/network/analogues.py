@@ -15,6 +15,7 @@ COVARIATE, LEAD_UP, LAST_STEP = (0.02, 0.5, 0.5, 2.0), (0.02, 0.05, 0.5, 0.2), (
 FADING = (0.1, 0.05, 0.3, 0.1)
 GAIN = 3.0  # lets so few weights move far in a short training
 DIFFERENCE_LIMIT, LEAST_VARIANCE = 8.0, 0.05
+UNOBSERVED_PENALTY = 100  # finite, so that a step with no observed analogue still gets weights
 
 
 class Analogues(nn.Module):
@@ -33,7 +34,7 @@ class Analogues(nn.Module):
         ages = torch.arange(config.analogue_seasons, device=device)
         earlier = start + torch.arange(config.prediction_length, device=device)[:, None] % season - (ages + 1) * season
         known = steps.covariates[..., : config.num_dynamic_real_features].detach()
-        values = (steps.values / steps.roughness).to(known.dtype)
+        values = (steps.values / steps.seasonal_scale).to(known.dtype)
         sequence = torch.cat([values, known], dim=-1)
         differences = _limited(sequence[:, earlier] - sequence[:, start:, None])  # (batch, horizon, seasons, width)
         distances, offsets = self._lead_ups(values)
@@ -42,7 +43,7 @@ class Analogues(nn.Module):
         sharpness = initial * (GAIN * self.sharpness.weight).exp()
         preference = GAIN * self.preference.weight - ages[:, None] * known.new_tensor(FADING)
         unobserved = ~steps.observed[:, earlier].all(dim=-1, keepdim=True)
-        scores = (preference - distances @ sharpness[:2])[:, None] - 100 * unobserved
+        scores = (preference - distances @ sharpness[:2])[:, None] - UNOBSERVED_PENALTY * unobserved
         if config.num_dynamic_real_features:
             scores = scores - differences[..., targets:].square() @ sharpness[2:]
         weights = scores.mT.softmax(dim=-1)  # (batch, horizon, heads, seasons)

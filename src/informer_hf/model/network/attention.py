@@ -62,12 +62,16 @@ class MultiHeadAttention(nn.Module):
             steps = key.shape[-2]
             earlier = causal_mask(torch.arange(steps - query.shape[-2], steps, device=key.device), steps)
             allowed = earlier if allowed is None else earlier & allowed
-        rate = self.dropout * self.training
+        rate = self.dropout_rate
         if rate and not output_attentions and query.is_cuda:  # only there does the fused kernel take dropout
             attended, weights = scaled_dot_product_attention(query, key, value, allowed, rate), None
         else:
             attended, weights, _ = attend(query, key, value, self.scale, allowed, rate, output_attentions)
         return self.out_proj(attended.transpose(1, 2).flatten(2)), None if weights is None else AttentionMap(weights)
+
+    @property
+    def dropout_rate(self) -> float:
+        return self.dropout if self.training else 0.0
 
     def project(self, hidden_states: Tensor) -> tuple[Tensor, Tensor]:
         return self.split_heads(self.k_proj(hidden_states)), self.split_heads(self.v_proj(hidden_states))

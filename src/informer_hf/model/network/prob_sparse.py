@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from .attention import AttentionMap, MultiHeadAttention, attend, causal_mask
 
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+SHORT_INPUT_RATIO = 1.5  # of steps to all heads' active queries, up to which picking those out does not pay
 
 
 def active_count(steps: int, factor: int) -> int:
@@ -27,10 +28,17 @@ def sampled_positions(steps: int, count: int, random: bool, device: torch.device
 
 
 class ProbSparseAttention(MultiHeadAttention):
-    """Self-attention in O(L log L) time and memory, over (batch, steps, embed_dim).
+    """Self-attention in O(L log L) time and memory.
 
-    Returns the output and, with `output_attentions`, the active queries' weights and positions. With `is_causal`,
-    a step's output mixes only earlier steps, but every step has a say in which queries are active.
+    Args:
+        embed_dim: The width of a step.
+        num_heads: Must divide `embed_dim`.
+        dropout: The rate on the attention weights.
+        is_causal: A step's output mixes only earlier steps, but every step has a say in which queries are active.
+        sampling_factor: `u = sampling_factor * ceil(ln(1 + L))` queries are active in each head.
+        bias: Whether the four projections have one.
+        sparsity_measure: "max" or "logsumexp" of a query's scores, less their mean.
+        exact_scoring_length: Up to this many steps, queries are scored against all keys and not a sample.
     """
 
     def __init__(
@@ -53,12 +61,23 @@ class ProbSparseAttention(MultiHeadAttention):
     def forward(  # type: ignore[override]
         self, hidden_states: Tensor, attention_mask: Tensor | None = None, output_attentions: bool = False
     ) -> tuple[Tensor, AttentionMap | None]:
+        """Attend from each step to all steps.
+
+        Args:
+            hidden_states: (batch, steps, embed_dim).
+            attention_mask: (batch, steps), with 0 for padding.
+            output_attentions: Whether to return the attention map.
+
+        Returns:
+            The output, (batch, steps, embed_dim), and the map or None. The map holds the active queries' `weights`,
+            (batch, heads, u, steps), and their positions, `active`, (batch, heads, u).
+        """
         steps = hidden_states.shape[1]
         count = active_count(steps, self.sampling_factor)
         if count == steps and not output_attentions:
             return super().forward(hidden_states, attention_mask)
         is_plain = attention_mask is None and not (self.is_causal or output_attentions)
-        if is_plain and steps <= min(self.exact_scoring_length, 1.5 * count * self.num_heads):
+        if is_plain and steps <= min(self.exact_scoring_length, SHORT_INPUT_RATIO * count * self.num_heads):
             return self._on_short_input(hidden_states, count), None
         present = None if attention_mask is None else attention_mask.bool()
         means = self._means(hidden_states, present)
@@ -76,7 +95,15 @@ class ProbSparseAttention(MultiHeadAttention):
 
     @torch.no_grad()
     def sparsity(self, hidden_states: Tensor, present: Tensor | None = None) -> Tensor:
-        """How far each query's attention is from uniform, (batch, heads, steps), judged on one shared set of keys."""
+        """How far each query's attention is from uniform, judged on one shared set of keys.
+
+        Args:
+            hidden_states: (batch, steps, embed_dim).
+            present: (batch, steps), False for padding.
+
+        Returns:
+            (batch, heads, steps). The largest become the active queries.
+        """
         steps, keys = hidden_states.shape[1], hidden_states
         if present is not None:
             keys = torch.where(present[..., None], keys, _mean_step(hidden_states, present))
@@ -104,7 +131,7 @@ class ProbSparseAttention(MultiHeadAttention):
         with torch.no_grad():
             peak = self._peak((key - key.mean(dim=2, keepdim=True)) @ query.mT)
             is_active = torch.zeros_like(peak).scatter_(2, peak.topk(count, sorted=False).indices, 1)[..., None]
-        attended, _, _ = attend(query, key, value, self.scale, None, self.dropout * self.training, False)
+        attended, _, _ = attend(query, key, value, self.scale, None, self.dropout_rate, False)
         idle = value.mean(dim=2, keepdim=True)
         return self.out_proj(torch.addcmul(idle, attended - idle, is_active).transpose(1, 2).flatten(2))
 
@@ -130,7 +157,7 @@ class ProbSparseAttention(MultiHeadAttention):
             allowed = earlier if allowed is None else earlier & allowed
         # Every head reads the same unprojected steps, so the heads join the query axis.
         probes = torch.einsum("bhue,hed->bhud", query, self.by_head(self.k_proj.weight)).flatten(1, 2)[:, None]
-        shared, rate = hidden_states[:, None], self.dropout * self.training
+        shared, rate = hidden_states[:, None], self.dropout_rate
         pooled, weights, thinned = attend(probes, shared, shared, self.scale, allowed, rate, keep_weights)
         attended = torch.einsum("bhud,hed->bhue", pooled.reshape(chosen.shape), self.by_head(self.v_proj.weight))
         if self.v_proj.bias is not None:
@@ -149,9 +176,8 @@ def set_sampling_factor(model: nn.Module, factor: int) -> None:
 def _mean_step(hidden_states: Tensor, present: Tensor | None) -> Tensor:
     if present is None:
         return hidden_states.mean(dim=1, keepdim=True)
-    return (hidden_states * present[..., None]).sum(dim=1, keepdim=True) / present.sum(dim=1).clamp(min=1)[
-        :, None, None
-    ]
+    counts = present.sum(dim=1).clamp(min=1)
+    return (hidden_states * present[..., None]).sum(dim=1, keepdim=True) / counts[:, None, None]
 
 
 def _flat_rows(active: Tensor, steps: int) -> Tensor:

@@ -32,7 +32,8 @@ def summarize(
 ) -> tuple[Tensor, Tensor]:
     """The mean, (batch, horizon, targets), and the quantiles, (batch, levels, horizon, targets)."""
     exact = model.config.generative and model.parameter_projection.has_quantile_function
-    samples, means, quantiles = 1 if exact else model.config.num_parallel_samples, [], []
+    samples = 1 if exact else model.config.num_parallel_samples
+    means, quantiles = [], []
     for rows in _chunks(model.config, inputs, samples):
         if exact:
             forecast = model.forecast(inputs[rows])
