@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from informer_hf.dates.time_column import with_time_column
+from informer_hf.tables.table import Table
 
 HOURS = pd.date_range("2024-01-31 22:00", periods=4, freq="h")
 MONTHS = pd.date_range("2023-11-01", periods=4, freq="MS")
@@ -36,40 +37,45 @@ LAYOUTS = {
 }
 
 
+def timed(frame, names=(), id_columns=()):
+    table = with_time_column(Table(frame), names, id_columns)
+    return table.frame, table.time
+
+
 @pytest.mark.parametrize("named", [False, True])
 @pytest.mark.parametrize(("columns", "expected"), LAYOUTS.values(), ids=LAYOUTS)
 def test_each_layout_gives_one_time_column_and_leaves_the_input_alone(columns, expected, named):
     frame = pd.DataFrame(columns | {"y": Y})
     before, names = frame.copy(), list(columns) if named else []
-    result, name = with_time_column(frame, names)
+    result, name = timed(frame, names)
     assert result.to_dict("list") == {name: list(expected), "y": Y}
     assert result[name].dtype == expected.dtype
     pd.testing.assert_frame_equal(frame, before)
     assert not frame.attrs
-    pd.testing.assert_frame_equal(with_time_column(result, names)[0], result)
+    pd.testing.assert_frame_equal(timed(result, names)[0], result)
 
 
 @pytest.mark.parametrize("index", [MONTHS, MONTHS.to_period(), MONTHS.astype(str), MONTHS.rename("month")])
 def test_time_may_be_in_the_index(index):
-    result, name = with_time_column(pd.DataFrame({"y": Y}, index=index))
+    result, name = timed(pd.DataFrame({"y": Y}, index=index))
     assert result.to_dict("list") == {name: list(MONTHS), "y": Y}
 
 
 def test_ids_in_the_index_become_columns():
     frame = pd.DataFrame({"shop": "a", "when": HOURS, "y": Y})
-    result, name = with_time_column(frame.set_index(["shop", "when"]), id_columns=["shop"])
+    result, name = timed(frame.set_index(["shop", "when"]), id_columns=["shop"])
     assert name == "when"
     pd.testing.assert_frame_equal(result, frame)
 
 
 def test_a_frame_that_has_its_dates_is_not_copied():
     frame = pd.DataFrame({"date": HOURS, "y": Y})
-    result, _ = with_time_column(frame)
+    result, _ = timed(frame)
     assert all(np.shares_memory(result[name].to_numpy(), frame[name].to_numpy()) for name in frame)
 
 
 def test_without_a_time_column_the_integer_index_is_the_step():
-    result, name = with_time_column(pd.DataFrame({"y": Y}, index=[3, 4, 5, 7]))
+    result, name = timed(pd.DataFrame({"y": Y}, index=[3, 4, 5, 7]))
     assert (name, list(result["step"])) == ("step", [3, 4, 5, 7])
 
 
@@ -85,33 +91,32 @@ def test_without_a_time_column_the_integer_index_is_the_step():
 )
 def test_broken_dates_are_an_error_and_never_steps(columns):
     with pytest.raises(ValueError, match=r"in row \d.*--timestamp"):
-        with_time_column(pd.DataFrame(columns | {"y": Y}))
+        timed(pd.DataFrame(columns | {"y": Y}))
 
 
 def test_of_several_date_columns_the_finest_is_taken_only_if_the_others_follow_from_it():
-    assert with_time_column(pd.DataFrame({"Date": HOURS.normalize(), "start": HOURS, "y": Y}))[1] == "start"
+    assert timed(pd.DataFrame({"Date": HOURS.normalize(), "start": HOURS, "y": Y}))[1] == "start"
     with pytest.raises(ValueError, match=r"'ordered', 'shipped'.*--timestamp"):
-        with_time_column(pd.DataFrame({"ordered": HOURS, "shipped": MONTHS, "y": Y}))
+        timed(pd.DataFrame({"ordered": HOURS, "shipped": MONTHS, "y": Y}))
 
 
 @pytest.mark.parametrize("measured", [{"sunrise": "07:10"}, {"hr": [7, 8, 7, 6]}, {"time": [3, 4, 5, 6]}])
 def test_a_clock_that_is_a_measurement_is_not_joined_to_the_date(measured):
     frame = pd.DataFrame({"shop": list("aabb"), "date": MONTHS[[0, 1, 0, 1]], "y": Y} | measured)
-    pd.testing.assert_frame_equal(with_time_column(frame)[0], frame)
+    pd.testing.assert_frame_equal(timed(frame)[0], frame)
 
 
 def test_a_misspelt_time_column_is_an_error_even_after_a_first_pass():
-    frame, _ = with_time_column(pd.DataFrame({"timestamp": HOURS, "y": Y}))
+    frame, _ = timed(pd.DataFrame({"timestamp": HOURS, "y": Y}))
     with pytest.raises(ValueError, match="no column 'tiem'"):
-        with_time_column(frame, ["tiem"])
+        timed(frame, ["tiem"])
 
 
 def test_timestamps_as_column_labels_are_melted():
-    result, name = with_time_column(pd.DataFrame([Y, Y], index=pd.Index(["a", "b"], name="shop"), columns=MONTHS))
+    result, name = timed(pd.DataFrame([Y, Y], index=pd.Index(["a", "b"], name="shop"), columns=MONTHS))
     assert result.to_dict("list") == {"shop": list("aaaabbbb"), name: list(MONTHS) * 2, "value": Y * 2}
-    assert result.attrs["id_columns"] == ["shop"]
 
 
 def test_series_named_like_years_are_not_melted():
     frame = pd.DataFrame({"date": MONTHS, "2001": Y, "2002": Y, "2003": Y})
-    pd.testing.assert_frame_equal(with_time_column(frame)[0], frame)
+    pd.testing.assert_frame_equal(timed(frame)[0], frame)

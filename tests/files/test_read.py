@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from informer_hf.dates.time_column import with_time_column
-from informer_hf.files.read import read_table
+from informer_hf.files.read import read_file, read_table
 from informer_hf.tables.columns import as_numbers, is_mostly_numbers
+from informer_hf.tables.table import Table
 
 DAYS = pd.date_range("2024-01-12", periods=4)
 SALES = [1234.5, -20.25, 7.0, 1000000.0]
@@ -154,12 +155,13 @@ def test_labels_that_differ_only_in_case_are_pointed_out(read):
     assert "'Leeds', 'LEEDS'" in read("shop,date,y\nLeeds,2024-01-12,1\nLEEDS,2024-01-13,1\n").attrs["reading"]
 
 
-def test_a_stray_word_is_reported_with_its_row_of_the_file_only_when_used(read):
-    frame = read("Title\n" + sales_as("1,5", "2,5", "closed", "1.000,5"))
+def test_a_stray_word_is_reported_with_its_row_of_the_file_only_when_used(tmp_path):
+    (tmp_path / "a.csv").write_text("Title\n" + sales_as("1,5", "2,5", "closed", "1.000,5"))
+    frame = read_file(tmp_path / "a.csv").frame
     assert is_mostly_numbers(frame["sales"])
     with pytest.raises(ValueError, match="'sales' has 'closed' in row 5 of the file"):
         as_numbers(frame["sales"])
-    assert list(as_numbers(frame["sales"].drop(2))) == [1.5, 2.5, 1000.5]
+    assert list(as_numbers(frame["sales"].drop(5))) == [1.5, 2.5, 1000.5]
 
 
 @pytest.mark.parametrize(
@@ -210,7 +212,6 @@ def test_a_header_block_above_time_in_four_columns_is_skipped(read):
 
 def test_dates_as_columns_are_melted_with_partly_empty_ids(read):
     frame = read("State,Country,Lat,1/30/20,1/31/20,2/1/20\n,Chad,15.4,0,1,2\nBali,Indonesia,-8.3,3,4,5\n")
-    assert (frame.attrs["id_columns"], frame.attrs["target"]) == (["State", "Country"], "value")
     assert list(frame["State"]) == [""] * 3 + ["Bali"] * 3
     assert list(frame["date"]) == list(pd.date_range("2020-01-30", periods=3)) * 2
     assert list(frame["value"]) == list(range(6))
@@ -242,9 +243,9 @@ def test_a_frame_that_was_read_passes_through_again_with_the_same_names(read):
     frame = read("Date;Time;y\n13/03/2004;18.00.00;1\n13/03/2004;19.00.00;2\n", timestamp_column=["date", "time"])
     assert list(frame["timestamp"]) == list(pd.date_range("2004-03-13 18:00", periods=2, freq="h"))
     for names in (["date", "time"], []):
-        again, name = with_time_column(frame, names)
-        assert name == "timestamp"
-        pd.testing.assert_frame_equal(again, frame)
+        again = with_time_column(Table(frame), names)
+        assert again.time == "timestamp"
+        pd.testing.assert_frame_equal(again.frame, frame)
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.csv.gz", "a.csv.bz2", "a.csv.xz", "a.zip", "a.jsonl"])

@@ -14,8 +14,9 @@ import pandas as pd
 
 from informer_hf.cli.summary import summary
 from informer_hf.data.loading import Declared, describe, forecasting_store, training_store
-from informer_hf.files.read import read_table
+from informer_hf.files.read import read_file
 from informer_hf.files.write import PLOT_SUFFIXES, check_output, csv_text, write_table
+from informer_hf.tables.table import Table
 
 if TYPE_CHECKING:
     from informer_hf.forecaster import Forecaster
@@ -128,19 +129,19 @@ def _check_paths(options: Namespace) -> None:
         check_output(options.plot, inputs, PLOT_SUFFIXES)
 
 
-def _read(path: str, options: Namespace, time: list[str] | None, ids: list[str] | None) -> pd.DataFrame:
+def _read(path: str, options: Namespace, time: list[str] | None, ids: list[str] | None) -> Table:
     given = {
         name: getattr(options, name)
         for name in ("dayfirst", "date_format", "decimal", "sheet", "encoding", "separator")
     }
-    table = read_table(
+    table = read_file(
         path, timestamp_column=time or None, id_column=ids or None, missing_values=options.missing, **given
     )
-    print(f"Read {Path(path).name}: {table.attrs['reading']}.", file=sys.stderr)
+    print(f"Read {Path(path).name}: {table.reading}.", file=sys.stderr)
     return table
 
 
-def _read_future(options: Namespace, time: list[str] | None, is_used: bool) -> pd.DataFrame | None:
+def _read_future(options: Namespace, time: list[str] | None, is_used: bool) -> Table | None:
     if options.future and not is_used:
         raise ValueError("--future holds known covariates, but the model has none. Name them with --known.")
     return _read(options.future, options, time, None) if options.future else None
@@ -160,7 +161,7 @@ def _new(options: Namespace) -> "Forecaster":
     return Forecaster(options.horizon, config=dict(options.config), joint=options.joint, **_declared(options))
 
 
-def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", pd.DataFrame]:
+def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", Table]:
     if options.model is None:
         table = _read(options.file, options, options.timestamp, options.id)
         return _new(options), table
@@ -174,7 +175,7 @@ def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", pd.DataFram
     return forecaster, _read(options.file, options, forecaster.schema.roles.time, forecaster.schema.ids)
 
 
-def _fit(forecaster: "Forecaster", table: pd.DataFrame, options: Namespace, holdout: int = 0) -> "Forecaster":
+def _fit(forecaster: "Forecaster", table: Table, options: Namespace, holdout: int = 0) -> "Forecaster":
     from informer_hf.training.options import default_accelerator
 
     accelerator = default_accelerator(mixed_precision=options.mixed_precision)
@@ -182,9 +183,7 @@ def _fit(forecaster: "Forecaster", table: pd.DataFrame, options: Namespace, hold
     return forecaster.fit(table, holdout, options.max_steps, options.time_limit, **running)
 
 
-def _write_forecast(
-    forecaster: "Forecaster", table: pd.DataFrame, future: pd.DataFrame | None, options: Namespace
-) -> None:
+def _write_forecast(forecaster: "Forecaster", table: Table, future: Table | None, options: Namespace) -> None:
     rows = forecaster.predict(table, future, options.quantiles)
     if options.output:
         write_table(rows, options.output)

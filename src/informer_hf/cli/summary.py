@@ -7,14 +7,15 @@ import pandas as pd
 from informer_hf.data.loading import span
 from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
+from informer_hf.tables.table import Table
 
 
-def summary(table: pd.DataFrame, store: SeriesStore, schema: Schema) -> tuple[dict[str, Any], pd.DataFrame]:
+def summary(table: Table, store: SeriesStore, schema: Schema) -> tuple[dict[str, Any], pd.DataFrame]:
     """Facts about the series, and one row for each column."""
     roles, (first, last) = schema.roles, span(store)
     facts = {
-        "reading": table.attrs.get("reading"),
-        "rows": len(table),
+        "reading": table.reading,
+        "rows": len(table.frame),
         "series": len(store),
         "frequency": str(store.frequency),
         "first": first,
@@ -28,7 +29,7 @@ def summary(table: pd.DataFrame, store: SeriesStore, schema: Schema) -> tuple[di
     parts |= {"known": roles.known, "past": roles.past, "static": roles.static}
     role_of = {name: role for role, names in parts.items() for name in names}
     rows = []
-    for name, column in table.items():
+    for name, column in table.frame.items():
         is_number = column.dtype.kind in "iuf"
         kind = {"M": "time", "b": "boolean"}.get(column.dtype.kind, "number" if is_number else "text")
         extremes = (float(column.min()), float(column.max())) if is_number else (None, None)

@@ -19,6 +19,7 @@ FIELDS = {
 # The logarithm of a step's position in its series, which the built-in's published recipe adds.
 AGE = "age"
 HOLIDAY_COLUMNS = 3
+FEWEST_CYCLES = 1.8
 
 
 def calendar_fields(frequency: Frequency, steps: int) -> list[str]:
@@ -28,9 +29,11 @@ def calendar_fields(frequency: Frequency, steps: int) -> list[str]:
         names = [name for name, cycle in finer.items() if frequency.size < cycle] + ["month_of_year"]
     elif frequency.unit == "day":
         names = ["day_of_week", "day_of_month", "month_of_year"] if frequency.size % 7 else ["week_of_year"]
+    elif frequency.unit == "month" and frequency.size < 12:
+        names = ["month_of_year"]
     else:
-        names = ["month_of_year"] * (frequency.unit == "month" and frequency.size < 12)
-    return [name for name in names if steps * frequency.days_per_step >= 1.8 * FIELDS[name][1]]
+        names = []
+    return [name for name in names if steps * frequency.days_per_step >= FEWEST_CYCLES * FIELDS[name][1]]
 
 
 def gluonts_fields(frequency: Frequency) -> list[str]:
@@ -46,7 +49,8 @@ def gluonts_lags(frequency: Frequency, longest: int) -> list[int]:
 
 def calendar_values(times: pd.Index, fields: list[str], as_codes: bool) -> list[np.ndarray]:
     """Each field as a code from 0, or scaled to -0.5..0.5."""
-    return [np.asarray(getattr(time_feature, name + "_index" * as_codes)(times)) for name in fields if name != AGE]
+    suffix = "_index" if as_codes else ""
+    return [np.asarray(getattr(time_feature, name + suffix)(times)) for name in fields if name != AGE]
 
 
 def holiday_values(times: pd.Index, frequency: Frequency, country: str) -> list[np.ndarray]:
@@ -54,7 +58,8 @@ def holiday_values(times: pd.Index, frequency: Frequency, country: str) -> list[
     days, span = local_nanoseconds(times.as_unit("ns")) // DAY, 1
     if frequency.unit == "month" or (frequency.unit == "day" and frequency.size > 1):
         span = round(frequency.days_per_step)
-        days = days - (span - 1) * (frequency.labels_end or frequency.month_day > 27)
+        if frequency.labels_end or frequency.month_day > 27:  # a stamp is its period's last day
+            days = days - (span - 1)
     years = range(times.year.min() - 1, times.year.max() + 2)
     dates = np.array(sorted(holiday_calendar(country, years)), dtype="datetime64[D]").astype(np.int64)
     return [

@@ -34,7 +34,8 @@ def fill_store(
     lengths, sizes = observed_lengths(grid, [columns[name] for name in roles.targets]), grid.last - grid.first + 1
     ahead = None if future is None or not roles.known else _future_rows(future, grid, schema)
     lengths = _origins(grid, lengths, sizes, bool(roles.known), ahead)
-    sizes = np.maximum(sizes, lengths + horizon * bool(roles.known))
+    if roles.known:
+        sizes = np.maximum(sizes, lengths + horizon)
     offsets = np.concatenate([[0], sizes.cumsum()])
     rows = (offsets[:-1] - grid.first)[grid.series] + grid.steps
 
@@ -46,8 +47,9 @@ def fill_store(
     cells = {name: spread(name) for name in columns}
     if ahead is not None:
         _add_future(cells, ahead, offsets, grid.first, lengths)
-    for name in roles.known * bool(horizon):
-        _check_known(name, cells[name], offsets[:-1] + lengths, horizon, grid, lengths)
+    if horizon:
+        for name in roles.known:
+            _check_known(name, cells[name], offsets[:-1] + lengths, horizon, grid, lengths)
     for name in roles.static:
         cells[name] = _constant(name, cells[name], offsets, grid)
     for name in [*roles.known, *roles.past]:

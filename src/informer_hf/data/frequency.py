@@ -56,7 +56,9 @@ class Frequency:
             count, name = next(
                 (self.size // n, name) for n, name in ((12, "Y"), (3, "Q"), (1, "M")) if self.size % n == 0
             )
-            name = "B" * (self.month_day < 0) + name + ("E" if self.month_day in (MONTH_END, LAST_WEEKDAY) else "S")
+            business = "B" if self.month_day in (FIRST_WEEKDAY, LAST_WEEKDAY) else ""
+            side = "E" if self.month_day in (MONTH_END, LAST_WEEKDAY) else "S"
+            name = business + name + side
         elif self.unit == "day":
             daily = {EVERY_DAY: "D", WEEKDAYS: "B"}.get(self.weekmask, "C")
             count, name = (self.size // 7, "W") if self.size % 7 == 0 else (self.size, daily)
@@ -172,9 +174,11 @@ def zone_name(times: pd.Index) -> str | None:
     zone = getattr(times, "tz", None)
     if zone is None:
         return None
-    name = getattr(zone, "key", None) or getattr(zone, "zone", None) or getattr(zone, "_filename", None)
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
     if name:
-        return str(name).rpartition("zoneinfo/")[2]
+        return str(name)
+    if printed := re.fullmatch(r"tzfile\('(.+)'\)", repr(zone)):  # dateutil gives its name in no other way
+        return printed[1].rpartition("zoneinfo/")[2]
     return re.sub(r"(\d\d)$", r":\1", times[0].strftime("%z")).replace("+00:00", "UTC")
 
 

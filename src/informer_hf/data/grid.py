@@ -7,12 +7,14 @@ import pandas as pd
 
 from informer_hf.data.frequency import Frequency, zone_name
 from informer_hf.data.spacing import IRREGULAR, gaps, infer_frequency, ordered_sample
-from informer_hf.tables.columns import row_name
+from informer_hf.tables.table import row_name
 
 # Gaps may inflate the grid to this many steps, or to this many times the rows if that is more.
 MAX_GRID_STEPS, MAX_INFLATION = 20_000_000, 20
 # One gap this many times longer than all the rest of the data is taken for a mistyped date.
 MAX_GAP_RATIO = 5
+HARMLESS_GAP = 50  # steps
+FEWEST_DISTANCES = 12  # between rows, before their spacing can contradict a stated frequency
 
 
 @dataclass
@@ -44,7 +46,7 @@ def lay_out(frame: pd.DataFrame, time: str, ids: list[str], frequency: Frequency
         _absorb(misses, grid, frame[time])
     _check_gaps(grid, frame[time])
     distances = gaps(sample[0], frequency.positions(sample[1])) / frequency.size
-    if len(distances) >= 12 and distances.min() > 1.5 and np.quantile(distances, 0.9) < 1.2 * distances.min():
+    if _are_evenly_wider(distances):
         raise ValueError(
             f"The rows are {distances.min():g} steps of {frequency} apart, so that is not their frequency."
         )
@@ -63,9 +65,8 @@ def number_series(frame: pd.DataFrame, ids: list[str]) -> tuple[np.ndarray, pd.D
         series, count = (ranks[codes], len(ranks)) if count == 1 else _dense(series * len(ranks) + ranks[codes])
     some_row = np.empty(count, np.int64)
     some_row[series] = np.arange(len(series))
-    keys = frame[ids].iloc[some_row].reset_index(drop=True)
-    keys.attrs = {}
-    return series, keys
+    # Built afresh, so that nothing of the caller's frame, such as its attrs, comes along.
+    return series, pd.DataFrame({name: frame[name].array.take(some_row) for name in ids}, index=range(count))
 
 
 def series_name(keys: pd.DataFrame, series: int) -> str:
@@ -98,9 +99,17 @@ def steps_of(
         raise _off_grid(column, int(closed.argmax()), frequency)
     positions, size = frequency.positions(times) - frequency.phase, frequency.size
     if binned or size == 1:
-        return (positions + (size - 1) * frequency.labels_end) // size, None
+        round_up = size - 1 if frequency.labels_end else 0
+        return (positions + round_up) // size, None
     steps = (positions + size // 2) // size
     return steps, positions - steps * size
+
+
+def _are_evenly_wider(distances: np.ndarray) -> bool:
+    """Whether rows keep a steady distance of well over one step."""
+    if len(distances) < FEWEST_DISTANCES:
+        return False
+    return bool(distances.min() > 1.5 and np.quantile(distances, 0.9) < 1.2 * distances.min())
 
 
 def _dense(numbers: np.ndarray) -> tuple[np.ndarray, int]:
@@ -136,8 +145,10 @@ def _check_gaps(grid: Grid, column: pd.Series) -> None:
     at = int(np.diff(distinct).argmax())
     gap, stray = int(distinct[at + 1] - distinct[at]), distinct[at if at + 1 < len(distinct) / 2 else at + 1]
     straddling = (grid.first <= distinct[at]) & (grid.last > distinct[at])
-    is_typo = straddling.any() and gap > max(50, MAX_GAP_RATIO * (np.ptp(distinct) - gap))
-    if is_typo or total > max(MAX_GRID_STEPS, MAX_INFLATION * rows):
+    longest_gap = max(HARMLESS_GAP, MAX_GAP_RATIO * (np.ptp(distinct) - gap))
+    is_typo = straddling.any() and gap > longest_gap
+    is_inflated = total > max(MAX_GRID_STEPS, MAX_INFLATION * rows)
+    if is_typo or is_inflated:
         row = int((grid.steps == stray).argmax())
         raise ValueError(
             f"{time_name(column.iloc[row])} in {row_name(column, row)} lies {gap:,} steps of {grid.frequency} from "

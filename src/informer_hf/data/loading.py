@@ -14,10 +14,11 @@ from informer_hf.data.grid import lay_out, time_name
 from informer_hf.data.repeats import AGGREGATES
 from informer_hf.data.roles import Roles
 from informer_hf.data.schema import Schema
-from informer_hf.data.sources import frames_of
+from informer_hf.data.sources import tables_of
 from informer_hf.data.store import SeriesStore, joined
 from informer_hf.dates.time_column import with_time_column
 from informer_hf.tables.columns import as_numbers, list_names, match_columns, plain_name
+from informer_hf.tables.table import Table
 
 Columns = str | Sequence[str] | None
 
@@ -58,14 +59,14 @@ def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tup
     """The store without each series' last `holdout` steps, and a schema that has learned from it alone."""
     schema = deepcopy(start) if isinstance(start, Schema) else None
 
-    def piece(frame: pd.DataFrame) -> SeriesStore:
+    def piece(table: Table) -> SeriesStore:
         nonlocal schema
         if schema is None:
-            roles, frame, time = start.roles.settled(frame)
+            roles, frame, time = start.roles.settled(table)
             grid = lay_out(frame, time, roles.ids or [], start.frequency, binned=start.aggregate is not None)
             schema = Schema(roles, time, grid.frequency, start.aggregate, start.holidays, start.joint)
         else:
-            frame = _with_known_names(frame, schema, _needed(schema))
+            frame = _with_known_names(table, schema, _needed(schema))
             grid = lay_out(frame, schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None)
         training = frame
         if holdout and schema.roles.covariates:
@@ -77,7 +78,7 @@ def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tup
             schema.learn(training)
         return fill_store(frame, grid, schema)
 
-    store = joined(map(piece, frames_of(data, start.roles, start.frequency)))
+    store = joined(map(piece, tables_of(data, start.roles, start.frequency)))
     assert schema is not None
     if schema.holidays and schema.frequency.unit == "step":
         raise ValueError("Holidays need dates, but the time column holds integer steps.")
@@ -96,17 +97,17 @@ def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tup
 def forecasting_store(data: Any, schema: Schema, horizon: int = 0, future: Any = None) -> SeriesStore:
     """With a `horizon`, the store is ready to forecast from each series' end; without, from inside it."""
     if future is not None and schema.roles.known:
-        future = next(frames_of(future, replace(schema.roles, ids=None), schema.frequency))
-        present = {plain_name(name) for name in [*future.columns, *future.index.names]}
+        future = next(tables_of(future, replace(schema.roles, ids=None), schema.frequency))
+        present = {plain_name(name) for name in [*future.frame.columns, *future.frame.index.names]}
         ids = [name for name in schema.ids if plain_name(name) in present]
         future = _with_known_names(future, schema, [*ids, *schema.roles.known], "`future`")
 
-    def piece(frame: pd.DataFrame) -> SeriesStore:
-        frame = _with_known_names(frame, schema, _needed(schema))
+    def piece(table: Table) -> SeriesStore:
+        frame = _with_known_names(table, schema, _needed(schema))
         grid = lay_out(frame, schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None)
         return fill_store(frame, grid, schema, horizon, future)
 
-    return joined(map(piece, frames_of(data, schema.roles, schema.frequency)))
+    return joined(map(piece, tables_of(data, schema.roles, schema.frequency)))
 
 
 def span(store: SeriesStore) -> list[str]:
@@ -127,24 +128,23 @@ def describe(store: SeriesStore, schema: Schema) -> str:
 
 
 def _names(columns: Columns) -> list[str]:
-    return [] if columns is None else [columns] if isinstance(columns, str | int) else list(columns)
+    if columns is None:
+        return []
+    return [columns] if isinstance(columns, str | int) else list(columns)
 
 
 def _needed(schema: Schema) -> list[str]:
     return list(dict.fromkeys([*schema.ids, *schema.roles.targets, *schema.roles.covariates]))
 
 
-def _with_known_names(frame: pd.DataFrame, schema: Schema, names: list[str], what: str = "the data") -> pd.DataFrame:
+def _with_known_names(table: Table, schema: Schema, names: list[str], what: str = "the data") -> pd.DataFrame:
     """The frame with one time column, and with its columns spelled as they were in training."""
-    present = {plain_name(name) for name in [*frame.columns, *frame.index.names]}
+    present = {plain_name(name) for name in [*table.frame.columns, *table.frame.index.names]}
     time = schema.roles.time if all(plain_name(name) in present for name in schema.roles.time) else []
     try:
-        frame, found_time = with_time_column(frame, time, [name for name in schema.ids if name in names])
-        found = match_columns(frame, names)
+        table = with_time_column(table, time, [name for name in schema.ids if name in names])
+        found = match_columns(table.frame, names)
     except ValueError as error:
         raise ValueError(f"In {what}: {error}") from error
-    renamed = pd.DataFrame(
-        {new: frame[old] for old, new in zip([found_time, *found], [schema.time_name, *names], strict=True)}, copy=False
-    )
-    renamed.attrs = frame.attrs
-    return renamed
+    pairs = zip([table.time, *found], [schema.time_name, *names], strict=True)
+    return pd.DataFrame({new: table.frame[old] for old, new in pairs}, copy=False)

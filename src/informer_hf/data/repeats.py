@@ -38,7 +38,8 @@ def merge_repeats(
         note = f"rows of one step combined by {aggregate}"
     groups, merged = rows.groupby("cell"), {}
     for at, (name, column) in enumerate(columns.items()):
-        how = aggregate if aggregate and name in targets else "mean" if column.dtype.kind == "f" else "last"
+        by_type = "mean" if column.dtype.kind == "f" else "last"
+        how = aggregate if aggregate and name in targets else by_type
         merged[name] = (groups[at].sum(min_count=1) if how == "sum" else groups[at].agg(how)).to_numpy()
     kept = np.unique(cells, return_index=True)[1]
     return replace(grid, series=grid.series[kept], steps=grid.steps[kept], notes=[*grid.notes, note]), merged

@@ -1,16 +1,19 @@
 """Which column plays which part, as the user declared or, where that is unambiguous, as the table shows."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from informer_hf.dates.time_column import with_time_column
 from informer_hf.tables.columns import is_mostly_numbers, list_names, match_columns, plain_name
+from informer_hf.tables.table import Table
 
 ID_NAME = re.compile(r"(item|unique|series|ts)?id")
 OUTPUT_NAMES = ("target_name", "mean", "cutoff", "actual")
+ONE_SERIES_SHARE = 0.9  # with this share of distinct times among the rows, a table is one series
+STRAY_REPEATS = 0.01  # the share of rows that may still repeat once ids have told the series apart
 
 
 @dataclass(frozen=True)
@@ -26,17 +29,25 @@ class Roles:
     def covariates(self) -> list[str]:
         return [*self.known, *self.past, *self.static]
 
-    def settled(self, frame: pd.DataFrame) -> tuple["Roles", pd.DataFrame, str]:
+    def settled(self, source: Table) -> tuple["Roles", pd.DataFrame, str]:
         """Every role filled with the frame's own labels; the frame with one time column; that column's name."""
-        timed, time = with_time_column(frame, self.time, self.ids or ())
-        declared = self if self.covariates else replace(self, **timed.attrs.get("covariates", {}))
+        table = with_time_column(source, self.time, self.ids or ())
+        timed, time = table.frame, table.time
+        assert time is not None
+        declared = self if self.covariates else Roles(**table.covariates)
         known, past, static, targets = (
             match_columns(timed, names) for names in (declared.known, declared.past, declared.static, self.targets)
         )
         free = [name for name in timed.columns if name not in {time, *known, *past, *static, *targets}]
-        ids = _infer_ids(timed, time, free, static) if self.ids is None else match_columns(timed, self.ids)
-        targets = targets or _infer_targets(timed, [name for name in free if name not in ids])
-        roles = Roles(targets, self.time or [time] * (time in frame.columns), ids, known, past, static)
+        if self.ids is not None:
+            ids = match_columns(timed, self.ids)
+        elif table.ids is not None:
+            ids = [name for name in table.ids if name in free or name in static]
+        else:
+            ids = _infer_ids(timed, time, free, static)
+        targets = targets or _infer_targets(table, [name for name in free if name not in ids])
+        time_columns = [time] if time in source.frame.columns else []
+        roles = Roles(targets, self.time or time_columns, ids, known, past, static)
         roles._check(time)
         return roles, timed, time
 
@@ -50,19 +61,17 @@ class Roles:
 
 
 def _infer_ids(frame: pd.DataFrame, time: str, free: list[str], static: list[str]) -> list[str]:
-    if "id_columns" in frame.attrs:
-        return match_columns(frame, frame.attrs["id_columns"])
     labels = [name for name in free if frame[name].dtype.kind not in "fbM" and frame[name].nunique() <= len(frame) / 2]
     named = [name for name in labels if ID_NAME.fullmatch(plain_name(name))]
-    if len(named) == 1 and len(labels) - len(named) == 0:
+    if len(named) == 1 and labels == named:
         return named
     stamps = frame[time].nunique()
-    if stamps > 0.9 * len(frame):
+    if stamps > ONE_SERIES_SHARE * len(frame):
         return named[:1]
     text = [name for name in labels if not is_mostly_numbers(frame[name])]
 
     def tells_apart(names: list[str]) -> bool:
-        return frame.duplicated([*names, time]).mean() < 0.01
+        return frame.duplicated([*names, time]).mean() < STRAY_REPEATS
 
     if named and tells_apart(named[:1]):
         return named[:1]
@@ -84,9 +93,10 @@ def _most_at_once(frame: pd.DataFrame, time: str) -> int:
     return int(frame[time].value_counts().iloc[0])
 
 
-def _infer_targets(frame: pd.DataFrame, free: list[str]) -> list[str]:
-    if frame.attrs.get("target") in free:
-        return [frame.attrs["target"]]
+def _infer_targets(table: Table, free: list[str]) -> list[str]:
+    if table.target in free:
+        return [table.target]
+    frame = table.frame
     numbers = [name for name in free if is_mostly_numbers(frame[name]) and frame[name].notna().any()]
     if "target" in numbers:
         return ["target"]

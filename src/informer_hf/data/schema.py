@@ -52,7 +52,8 @@ class Schema:
     @property
     def static_cardinalities(self) -> list[int]:
         """The series, the static categories, then the target."""
-        series, target = [len(self.series) + 1] * self.embeds_series, [len(self.roles.targets) + 1] * self.embeds_target
+        series = [len(self.series) + 1] if self.embeds_series else []
+        target = [len(self.roles.targets) + 1] if self.embeds_target else []
         return [*series, *self.cardinalities(self.roles.static), *target]
 
     def learn(self, frame: pd.DataFrame) -> None:

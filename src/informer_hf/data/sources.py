@@ -1,4 +1,4 @@
-"""Every accepted form of data becomes long or wide frames: one, or for lists of series, one for each batch."""
+"""Every accepted form of data becomes long or wide tables: one, or for lists of series, one for each batch."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,7 +10,9 @@ import pandas as pd
 
 from informer_hf.data.frequency import Frequency, zone_name
 from informer_hf.data.roles import Roles
-from informer_hf.files.read import read_table
+from informer_hf.dates.timestamps import DateOptions, to_times
+from informer_hf.files.read import read_file
+from informer_hf.tables.table import Table
 
 BATCH_CELLS = 500_000
 GLUONTS_ROLES = {
@@ -23,24 +25,26 @@ GLUONTS_ROLES = {
 }
 
 
-def frames_of(data: Any, roles: Roles, frequency: Frequency | None) -> Iterator[pd.DataFrame]:
-    if isinstance(data, str | os.PathLike):
-        yield read_table(data, timestamp_column=roles.time or None, id_column=roles.ids or None)
-    elif isinstance(data, pd.DataFrame):
+def tables_of(data: Any, roles: Roles, frequency: Frequency | None) -> Iterator[Table]:
+    if isinstance(data, Table):
         yield data
+    elif isinstance(data, str | os.PathLike):
+        yield read_file(data, timestamp_column=roles.time or None, id_column=roles.ids or None)
+    elif isinstance(data, pd.DataFrame):
+        yield Table(data)
     elif isinstance(data, pd.Series):
-        yield data.to_frame("target" if data.name is None else data.name)
+        yield Table(data.to_frame("target" if data.name is None else data.name))
     elif hasattr(data, "column_names") and hasattr(data, "with_format"):  # datasets, which is slow to import
         if isinstance(data, Mapping):
             raise ValueError(
                 f"The data has the splits {list(data)}. Pass one of them, such as data[{next(iter(data))!r}]."
             )
         if {"start", "target"} <= set(data.column_names):
-            yield from _entry_frames(_arrow_entries(data), roles, frequency)
+            yield from _entry_tables(_arrow_entries(data), roles, frequency)
         else:
-            yield data.with_format(None).to_pandas()
+            yield Table(data.with_format(None).to_pandas())
     elif isinstance(data, Iterable) and not isinstance(data, np.ndarray | Mapping):
-        yield from _entry_frames(data, roles, frequency)
+        yield from _entry_tables(data, roles, frequency)
     else:
         raise ValueError(
             f"Cannot take a {type(data).__name__} as data. Pass a DataFrame, a file's path, a datasets.Dataset "
@@ -53,7 +57,7 @@ def _arrow_entries(dataset: Any) -> Iterator[dict[str, Any]]:
         yield from batch.to_pandas().to_dict("records")
 
 
-def _entry_frames(entries: Iterable[Any], roles: Roles, frequency: Frequency | None) -> Iterator[pd.DataFrame]:
+def _entry_tables(entries: Iterable[Any], roles: Roles, frequency: Frequency | None) -> Iterator[Table]:
     batch: list[Mapping[str, Any]] = []
     cells = done = 0
     for entry in entries:
@@ -62,17 +66,17 @@ def _entry_frames(entries: Iterable[Any], roles: Roles, frequency: Frequency | N
         batch.append(entry)
         cells += np.size(entry["target"])
         if cells >= BATCH_CELLS:
-            yield entries_as_frame(batch, roles, frequency, done)
+            yield entries_as_table(batch, roles, frequency, done)
             batch, cells, done = [], 0, done + len(batch)
     if batch:
-        yield entries_as_frame(batch, roles, frequency, done)
+        yield entries_as_table(batch, roles, frequency, done)
     elif not done:
         raise ValueError("The dataset has no entries.")
 
 
-def entries_as_frame(
+def entries_as_table(
     entries: Sequence[Mapping[str, Any]], roles: Roles, frequency: Frequency | None, first_number: int = 0
-) -> pd.DataFrame:
+) -> Table:
     """Long rows from gluonts-style entries. A field with several rows gives the columns `name_0`, `name_1`..."""
     head, (id_name,) = entries[0], roles.ids or ["item_id"]
     names = [name for name in head if name in ("target", *GLUONTS_ROLES, *roles.covariates) and head[name] is not None]
@@ -99,16 +103,18 @@ def entries_as_frame(
             [name] if len(parts[0]) == 1 else [f"{name}_{row}" for row in range(len(parts[0]))]
         )
         given = np.array([rows.shape[1] for rows in parts])
-        cells = (given.cumsum() - given)[series] + (0 if name in static else positions)
-        cells = cells if name in static else np.where(positions < given[series], cells, -1)
+        cells = (given.cumsum() - given)[series]
+        if name not in static:
+            cells = np.where(positions < given[series], cells + positions, -1)
         for label, values in zip(labels, np.concatenate(parts, axis=1), strict=True):
             taken = pd.Series(pd.api.extensions.take(values, cells, allow_fill=True))
             columns[label] = taken.astype("category") if name.endswith("_cat") else taken
         if name in GLUONTS_ROLES:
             covariates[GLUONTS_ROLES[name]] += labels
     frame = pd.DataFrame(columns)
-    frame.attrs = {"timestamp_column": time_name, "id_columns": [id_name], "covariates": covariates}
-    return frame
+    if frame[time_name].dtype.kind == "M":  # refuses dates that nanoseconds cannot count
+        frame[time_name] = to_times(frame[time_name], DateOptions())[0]
+    return Table(frame, time_name, [id_name], covariates=covariates)
 
 
 def _own_names(fields: dict[str, list[np.ndarray]], roles: Roles) -> dict[str, list[str]]:

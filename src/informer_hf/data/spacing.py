@@ -19,6 +19,8 @@ from informer_hf.data.frequency import (
 
 SAMPLE_ROWS = 300_000
 EVEN_SHARE = 0.9  # of the distances between rows, at least this many must be whole steps
+SHORTEST_DAY, SHORTEST_MONTH = 22 * HOUR, 25 * DAY  # with room for clock changes and weekends
+FEWEST_DAYS = 4  # that show a weekday or an hour to be closed
 ROUND_SIZES = np.array(
     [n * 10**power for power in range(3, 9) for n in (1, 2, 5)]
     + [n * unit for unit in (SECOND, 60 * SECOND) for n in (1, 2, 3, 5, 10, 15, 20, 30)]
@@ -52,11 +54,11 @@ def infer_frequency(series: np.ndarray, times: pd.Index, all_times: pd.Index) ->
         raise ValueError("No series has two different timestamps, so there is no frequency to infer.")
     if times.dtype.kind != "M":
         candidates = [Frequency("step")]
-    elif np.quantile(distances, 0.1) < 22 * HOUR:
+    elif np.quantile(distances, 0.1) < SHORTEST_DAY:
         candidates = [Frequency("ns"), Frequency("ns", wall_clock=True)]
     else:
         weeks = np.mean(gaps(series, local_nanoseconds(times)) == 28 * DAY) > 0.8
-        candidates = [Frequency("month" if distances.min() >= 25 * DAY and not weeks else "day")]
+        candidates = [Frequency("month" if distances.min() >= SHORTEST_MONTH and not weeks else "day")]
         candidates.append(Frequency("day"))
     fits = [_sized(candidate, series, times) for candidate in candidates]
     if candidates[0].unit == "month" and not _keeps_its_day(times):
@@ -79,8 +81,9 @@ def _sized(frequency: Frequency, series: np.ndarray, times: pd.Index) -> tuple[f
     if not len(distances):
         return 0.0, frequency
     size = most_common(distances)
-    is_weekly = frequency.unit == "day" and size % 7 == 0  # then a holiday may move a stamp by a day
-    share = float(np.mean((distances + is_weekly) % size <= 2 * is_weekly))
+    is_weekly = frequency.unit == "day" and size % 7 == 0
+    slack = 1 if is_weekly else 0  # a holiday may move a weekly stamp by a day
+    share = float(np.mean((distances + slack) % size <= 2 * slack))
     if share < EVEN_SHARE and _jitters(frequency, distances):
         size = _round_size(distances)
         on_the_clock = np.mean(np.abs((positions + size // 2) % size - size // 2) <= size // 4) > 0.99
@@ -112,13 +115,13 @@ def _with_opening_times(frequency: Frequency, times: pd.Index) -> Frequency:
     counts = np.bincount(weekday(seen), minlength=7)
     weekmask = "".join("1" if count else "0" for count in counts)
     spans_a_weekend = weekmask == WEEKDAYS and seen[-1] - first >= 7
-    if not spans_a_weekend and counts[counts > 0].min() < 4:
+    if not spans_a_weekend and counts[counts > 0].min() < FEWEST_DAYS:
         weekmask = EVERY_DAY
     frequency = replace(frequency, weekmask=weekmask)
     if not intraday:
         return frequency
     opens, open_for = int(time_of_day.min()), int(np.ptp(time_of_day)) + frequency.size
-    if len(seen) >= 4 and open_for <= DAY - max(2 * HOUR, frequency.size) and open_for % frequency.size == 0:
+    if len(seen) >= FEWEST_DAYS and open_for <= DAY - max(2 * HOUR, frequency.size) and open_for % frequency.size == 0:
         return replace(frequency, opens=opens, open_for=open_for, phase=0, wall_clock=True)
     if weekmask != EVERY_DAY:
         return replace(frequency, phase=most_common(time_of_day[:SAMPLE_ROWS] % frequency.size), wall_clock=True)

@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from informer_hf.dates.spellings import MONTHS, looks_like_clock, looks_like_date
-from informer_hf.dates.timestamps import DateOptions, clock_times, refuse_rows, to_times
-from informer_hf.tables.columns import plain_name, row_name
+from informer_hf.dates.timestamps import FIRST_YEAR, LAST_YEAR, DateOptions, clock_times, refuse_rows, to_times
+from informer_hf.tables.columns import plain_name
+from informer_hf.tables.table import row_name
 
 _PART_NAMES = {
     "year": "year yr yyyy jahr année annee año ano anno jaar",
@@ -24,7 +25,7 @@ _PART_NAMES = {
     "clock": "time timeofday hhmm uhrzeit zeit",
 }
 _PART_OF = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
-_LIMITS = {"year": (1678, 2261), "quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 31)}
+_LIMITS = {"year": (FIRST_YEAR, LAST_YEAR), "quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 31)}
 _LIMITS |= {"dayofyear": (1, 366), "hour": (0, 24), "minute": (0, 59), "second": (0, 59)}
 
 

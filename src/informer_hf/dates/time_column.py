@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from informer_hf.dates.melting import melt
+from informer_hf.dates.melting import melt, with_melted_roles
 from informer_hf.dates.parts import (
     calendar_parts,
     clock_parts,
@@ -19,6 +20,7 @@ from informer_hf.dates.parts import (
 )
 from informer_hf.dates.timestamps import DateOptions, to_times
 from informer_hf.tables.columns import is_mostly_numbers, list_names, match_columns, plain_name
+from informer_hf.tables.table import FILE_ROW, Table
 
 _TIME_NAME = re.compile(
     r"(unix|epoch|utc|local|observation)?(date|time|datetime|timestamp|epoch)s?(utc|local|key|id|m?s|\(.*\))?"
@@ -30,25 +32,15 @@ _ADVICE = "Name the time column with timestamp_column (--timestamp)."
 
 
 def with_time_column(
-    frame: pd.DataFrame,
-    timestamp_columns: Sequence[str] = (),
-    id_columns: Sequence[str] = (),
-    *,
-    dayfirst: bool | None = None,
-    date_format: str | None = None,
-) -> tuple[pd.DataFrame, str]:
-    """A frame whose time is in one column of datetime64[ns] or int64 steps, and that column's name.
+    table: Table, names: Sequence[str] = (), id_names: Sequence[str] = (), options: DateOptions | None = None
+) -> Table:
+    """The table with its time in one column, and a note on where that came from.
 
     The caller's frame is not changed, though the result may share its data.
     """
-    frame, name, _ = arrange(frame, timestamp_columns, id_columns, DateOptions(dayfirst, date_format))
-    return frame, name
-
-
-def arrange(
-    frame: pd.DataFrame, names: Sequence[str], id_names: Sequence[str], options: DateOptions
-) -> tuple[pd.DataFrame, str, str]:
-    """`with_time_column`, and a few words on where the time came from."""
+    if table.time is not None:
+        return table
+    frame, options = table.frame, options or DateOptions()
     if len(frame) == 0:
         raise ValueError("The table has no rows.")
     if not frame.columns.is_unique:
@@ -57,14 +49,12 @@ def arrange(
     frame = _index_as_columns(frame)
     ids = match_columns(frame, id_names)
     labels = _chosen_columns(frame, names)
-    if not labels and (melted := melt(frame, ids, options)):
-        frame, name, how = melted[0], "date", melted[1]
-    else:
+    timed = None if labels else melt(frame, ids, options)
+    if timed is None:
         labels = labels or match_columns(frame, names)
         parts = _named_parts(frame, labels) if labels else _find_parts(frame, ids, options)
-        frame, name, how = _build(frame, parts, options)
-    frame.attrs["timestamp_column"] = name
-    return frame, name, how
+        timed = with_melted_roles(_build(frame, parts, options))
+    return replace(timed, notes=(*table.notes[:1], *timed.notes, *table.notes[1:]))
 
 
 def is_time_name(label: Hashable) -> bool:
@@ -74,10 +64,9 @@ def is_time_name(label: Hashable) -> bool:
 def _index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
     """A shallow copy with the index levels that hold more than row numbers as columns."""
     frame, index = frame.copy(deep=False), frame.index
-    if index.nlevels == 1 and index.name is None and index.dtype.kind in "iu":
+    if index.nlevels == 1 and index.name in (None, FILE_ROW) and index.dtype.kind in "iu":
         return frame
     frame.index = pd.RangeIndex(len(frame))
-    frame.attrs.pop("first_row", None)
     for level in reversed(range(index.nlevels)):
         values = pd.Series(index.get_level_values(level))
         name = values.name
@@ -89,16 +78,11 @@ def _index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _chosen_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """The columns that the caller named or an earlier pass made, if they are there."""
-    earlier = frame.attrs.get("timestamp_column")
-    if not names:
-        return [earlier] if earlier in frame.columns else []
+    """The columns that the caller named, or the one that `read_table` joined them into, if they are there."""
     present = {plain_name(label) for label in frame.columns}
     if all(plain_name(name) in present for name in names):
         return match_columns(frame, names)
-    if len(names) > 1 and "timestamp" in frame.columns:
-        return ["timestamp"]
-    return [earlier] if "target" in frame.attrs and earlier in frame.columns else []
+    return ["timestamp"] if len(names) > 1 and "timestamp" in frame.columns else []
 
 
 def _named_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
@@ -187,27 +171,31 @@ def _needs_clock(
     return times.dtype.kind == "M" and bool((times == times.dt.normalize()).all())
 
 
-def _build(frame: pd.DataFrame, parts: dict[str, str], options: DateOptions) -> tuple[pd.DataFrame, str, str]:
+def _build(frame: pd.DataFrame, parts: dict[str, str], options: DateOptions) -> Table:
     if not parts:
         if "step" in frame.columns:
             raise ValueError(f"No column holds dates or whole-number steps. {_ADVICE}")
-        # An empty line is a missing step in a file of one column, and only spacing in a wider one.
-        spaced = "first_row" in frame.attrs and frame.shape[1] > 1
-        frame.insert(0, "step", np.arange(len(frame)) if spaced else frame.index.to_numpy(np.int64))
-        return frame, "step", "no time column, so rows are numbered as steps"
+        frame.insert(0, "step", _row_numbers(frame))
+        return Table(frame, "step", notes=("no time column, so rows are numbered as steps",))
     labels = list(parts.values())
     if len(labels) == 1:
         column = frame[labels[0]]
-        if frame.attrs.get("timestamp_column") == labels[0] and column.dtype == np.int64:
-            return frame, labels[0], "whole-number steps"
         times, how = to_times(column, options)
         if times is not column:
             frame[labels[0]] = times
-        return frame, labels[0], f"time in {labels[0]!r} as {how}"
+        return Table(frame, labels[0], notes=(f"time in {labels[0]!r} as {how}",))
     times, how = join_parts(frame, parts, options)
     position = min(frame.columns.get_loc(label) for label in labels)
     frame = frame.drop(columns=labels)
     if "timestamp" in frame.columns:
         raise ValueError(f"Joining {list_names(labels)} makes a column 'timestamp', but there is one. Rename it.")
     frame.insert(position, "timestamp", times)
-    return frame, "timestamp", f"time in {list_names(labels)} as {how}"
+    return Table(frame, "timestamp", notes=(f"time in {list_names(labels)} as {how}",))
+
+
+def _row_numbers(frame: pd.DataFrame) -> np.ndarray:
+    index = frame.index.to_numpy(np.int64)
+    if frame.index.name != FILE_ROW:
+        return index
+    # An empty line is a missing step in a file of one column, and only spacing in a wider one.
+    return index - index[0] if frame.shape[1] == 1 else np.arange(len(frame))

@@ -10,10 +10,13 @@ import pyarrow.compute as pc
 from informer_hf.dates.order import read_dates
 from informer_hf.dates.spellings import CLOCK, STAMP
 from informer_hf.dates.zones import in_zone, offset_minutes
-from informer_hf.tables.columns import plain_name, row_name
+from informer_hf.tables.columns import plain_name
+from informer_hf.tables.table import row_name
 
 _DIGIT_FORMATS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_EPOCH_UNITS = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}  # each range runs from 1973 to 2262
+_EPOCH_UNITS = {"s": 1e8, "ms": 1e11, "us": 1e14, "ns": 1e17}  # early 1973 in each unit
+_EPOCH_SPAN = 92  # that many times as much is the year 2261
+FIRST_YEAR, LAST_YEAR = 1678, 2261  # what datetime64[ns] can hold
 _STEP_NAMES = ("step", "steps", "timestep", "t", "index", "idx", "timeidx")
 
 
@@ -74,7 +77,7 @@ def _in_nanoseconds(column: pd.Series) -> pd.Series:
     try:
         return column.dt.as_unit("ns")
     except pd.errors.OutOfBoundsDatetime:
-        refuse_rows(column, ~column.dt.year.between(1678, 2261).to_numpy())
+        refuse_rows(column, ~column.dt.year.between(FIRST_YEAR, LAST_YEAR).to_numpy())
         raise
 
 
@@ -103,9 +106,9 @@ def _from_numbers(numbers: pd.Index, name: str) -> tuple[pd.Index, str]:
     middle = float(np.median(numbers)) if len(numbers) else 0.0
     whole = (numbers.to_numpy() % 1 == 0) if np.isfinite(numbers).all() else np.isfinite(numbers)
     if name not in _STEP_NAMES:
-        if (low >= 1678 and high <= 2261) or ("year" in name and 1678 <= middle <= 2261):
+        if (low >= FIRST_YEAR and high <= LAST_YEAR) or ("year" in name and FIRST_YEAR <= middle <= LAST_YEAR):
             months = numbers.to_numpy(float) * 12  # R writes February 1949 as 1949.083
-            valid = (abs(months - months.round()) < 0.1) & (numbers >= 1678) & (numbers < 2262)
+            valid = (abs(months - months.round()) < 0.1) & (numbers >= FIRST_YEAR) & (numbers < LAST_YEAR + 1)
             starts = (np.where(valid, months.round(), 1970 * 12) - 1970 * 12).astype(int).astype("datetime64[M]")
             return pd.DatetimeIndex(starts.astype("datetime64[ns]")).where(valid), "years"
         digits = str(int(middle)) if np.isfinite(middle) else ""
@@ -118,8 +121,8 @@ def _from_numbers(numbers: pd.Index, name: str) -> tuple[pd.Index, str]:
             if not times.hasnans or times.notna().mean() > 0.8:
                 return times, _DIGIT_FORMATS[len(digits)]
         for unit, start in _EPOCH_UNITS.items():
-            if start <= middle < start * 92:
-                times = pd.to_datetime(numbers.where(abs(numbers) < start * 92), unit=unit, errors="coerce")
+            if start <= middle < start * _EPOCH_SPAN:
+                times = pd.to_datetime(numbers.where(abs(numbers) < start * _EPOCH_SPAN), unit=unit, errors="coerce")
                 return (times if whole.all() else times.round("us")), f"epoch {unit} in UTC"
         if low > 10_000 and high < 80_000 and ("dat" in name or not whole.all() or name in ("timestamp", "month")):
             return pd.to_datetime(numbers, unit="D", origin="1899-12-30").round("s"), "spreadsheet day numbers"

@@ -33,6 +33,7 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+(?P<utc>Z|\+00:00)?)?")
 _ID_NAME = re.compile(r"(?i:(^|[\s_.])(id|sku|code|zip))$|[a-z]I[dD]$")
 _MISSING = pa.array(sorted(MISSING_WORDS))
 _HEAD = 64
+_EXACT_WHOLE = 2**53  # floats hold every whole number below this
 
 
 def looks_like_number(text: str) -> bool:
@@ -75,7 +76,7 @@ def type_columns(
         else:
             typed[name] = undecided[name] = _Numerals(text)
     marks |= {column.mark for column in undecided.values() if column.mark}
-    common = decimal or (next(iter(marks)) if len(marks) == 1 else None if marks else usual_decimal)
+    common = None if len(marks) > 1 else next(iter(marks), usual_decimal)
     for name, column in undecided.items():
         mark = decimal or column.mark or common
         if column.doubtful and mark is None:
@@ -126,7 +127,7 @@ class _Numerals:
         numbers = pc.if_else(fits, plain, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
         column = np.append(numbers, np.nan)[self.codes]
         whole = not np.isnan(column).any() and not pc.any(pc.match_substring_regex(plain, "[.eE]")).as_py()
-        return column.astype(np.int64) if whole and abs(column).max() < 2**53 else column
+        return column.astype(np.int64) if whole and abs(column).max() < _EXACT_WHOLE else column
 
 
 def _plain_numbers(text: pa.ChunkedArray, decimal: str | None) -> np.ndarray | None:

@@ -17,6 +17,7 @@ from informer_hf.tables.columns import MISSING_WORDS
 SAMPLE_ROWS = 300
 SAMPLE_COLUMNS = 40
 NAMELESS = "Unnamed: "
+_FOOTER_ROWS = 50
 _TOTAL = re.compile(r"(?i)\b((sub|grand)?totale?s?|sum|summe|gesamt|insgesamt|average|avg|mean|min|max|count)\b")
 _NOTE = re.compile(r"(?i)(source|note|generated|exported|created|printed|updated|last|rows|records|©|\*)|.*:$")
 _UNIT = re.compile(r"[\[(].*[\])]|(?i:units?|yyyy.*|dd.*yy.*)|[kMG]?Wh?|°.*|%|kg|mm|m/s|EUR|USD|pcs")
@@ -54,7 +55,7 @@ def find_header(rows: list[list[str]]) -> Header:
     typical = valued[len(valued) // 3 :]
     dates = np.flatnonzero((date[typical].mean(axis=0) > 0.5) | (date[valued].mean(axis=0) > 0.5))
     numbers = np.flatnonzero(number[typical].sum(axis=0) > text[typical].sum(axis=0))
-    key = int(dates[0]) if len(dates) else int(numbers[0]) if len(numbers) else None
+    key = next(map(int, (*dates, *numbers)), None)
     filled = (kinds != "").sum(axis=1)
     usual = float(np.median(filled[typical]))
     if len(dates):
@@ -75,7 +76,8 @@ def find_header(rows: list[list[str]]) -> Header:
         return timed, not units, len(cells) - int(number[at].sum() + date[at].sum()), -at if timed else at
 
     # A title fills one cell. So does the header of two columns whose first is a nameless index.
-    wide = [at for at in range(start) if filled[at] >= min(usual, max(2, usual / 2)) or _is_index_header(rows[at])]
+    fewest_names = usual if usual < 2 else max(2, usual / 2)
+    wide = [at for at in range(start) if filled[at] >= fewest_names or _is_index_header(rows[at])]
     if not wide:
         wide = [at for at in range(start) if len(rows[at]) == len(rows[start]) and filled[at]][-1:]
     if not wide:
@@ -83,7 +85,7 @@ def find_header(rows: list[list[str]]) -> Header:
     row = max(wide, key=merit)
     body = next((at for at in range(row + 1, start) if number[at].any() or date[at, dates].any()), start)
     commented = rows[row][0] == "#" and len(rows[row]) > len(rows[start])
-    return Header(_names(rows[row][commented:]), row, body, key)
+    return Header(_names(rows[row][1:] if commented else rows[row]), row, body, key)
 
 
 def data_rows(table: pa.Table, header: Header) -> tuple[np.ndarray, list[str]]:
@@ -94,7 +96,7 @@ def data_rows(table: pa.Table, header: Header) -> tuple[np.ndarray, list[str]]:
     key = table.column(header.key)
     # A key that starts with a digit is data, except among the last rows, where footnotes are numbered.
     suspect = ~pc.ascii_is_decimal(pc.utf8_slice_codeunits(key, 0, 1)).to_numpy()
-    suspect[-50:] = True
+    suspect[-_FOOTER_ROWS:] = True
     odd = [cell for cell in pc.unique(key.filter(suspect)).to_pylist() if cell_kind(cell) in ("", "t")]
     suspect[suspect] = pc.is_in(key.filter(suspect), pa.array(odd, pa.string())).to_numpy()
     last_data = len(table) - 1 - int((~suspect)[::-1].argmax())

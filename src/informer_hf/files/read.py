@@ -6,20 +6,21 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from python_calamine import CalamineError
 
 from informer_hf.dates.parts import holds_dates, holds_digit_dates
-from informer_hf.dates.time_column import arrange
+from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
 from informer_hf.files.cells import type_columns
 from informer_hf.files.headers import NAMELESS
 from informer_hf.files.text_tables import TextTable, read_delimited, read_sheet, read_text
 from informer_hf.tables.columns import is_mostly_numbers, list_names, plain_name
+from informer_hf.tables.table import FILE_ROW, Table
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -41,10 +42,57 @@ def read_table(
 ) -> pd.DataFrame:
     """Read delimited text, a spreadsheet, Parquet or JSON Lines into a frame with one time column.
 
-    Whatever is not given is decided from the whole file; where two readings remain, the error names the option
-    that settles it. `frame.attrs["reading"]` says how the file was read and `frame.attrs["timestamp_column"]`
-    names the time column.
+    Whatever is not given is decided from the whole file. Where two readings remain, the error names the option
+    that settles it.
+
+    Args:
+        path: The file. Its suffix names the format, and any compression.
+        timestamp_column: The column that holds the time, or the columns that hold its parts.
+        id_column: The columns that tell series apart. Their values are kept as typed.
+        dayfirst: Whether 01/02/2024 is 1 February.
+        date_format: The `strptime` codes of the time column.
+        decimal: The decimal mark, "." or ",".
+        missing_values: Words or numbers that mean that there is no value, such as -200.
+        sheet: The name or position of a workbook's sheet. By default, the first with a table on it.
+        encoding: The encoding of text, such as "cp1251".
+        separator: The character between cells.
+
+    Returns:
+        The rows in file order, with the time as datetime64[ns] or as int64 steps. `attrs["reading"]` says how the
+        file was read, and `attrs["timestamp_column"]` names the time column. Neither is ever read back.
     """
+    table = read_file(
+        path,
+        timestamp_column=timestamp_column,
+        id_column=id_column,
+        dayfirst=dayfirst,
+        date_format=date_format,
+        decimal=decimal,
+        missing_values=missing_values,
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+    )
+    frame = table.frame
+    frame.index = pd.RangeIndex(len(frame))
+    frame.attrs = {"reading": table.reading, "timestamp_column": table.time}
+    return frame
+
+
+def read_file(
+    path: str | PathLike[str],
+    *,
+    timestamp_column: str | Sequence[str] | None = None,
+    id_column: str | Sequence[str] | None = None,
+    dayfirst: bool | None = None,
+    date_format: str | None = None,
+    decimal: str | None = None,
+    missing_values: Sequence[str | float] = (),
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+) -> Table:
+    """`read_table`, with what the layout showed and with the file's row numbers as the index."""
     path = Path(path).expanduser()
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal (--decimal) must be '.' or ',', not {decimal!r}.")
@@ -56,26 +104,24 @@ def read_table(
     try:
         if suffix in (".parquet", ".pq"):
             frame, notes = pd.read_parquet(path), ["Parquet"]
-            frame.attrs = {}
         elif suffix in (".jsonl", ".ndjson", ".json"):
             frame, notes = _read_json(read_text(path, encoding)[0]), ["JSON"]
         else:
             text = read_sheet(path, sheet) if suffix in _SPREADSHEETS else read_delimited(path, encoding, separator)
             frame, notes = _typed_frame(text, ids, decimal, missing, iso_dates=date_format is None)
         frame = _tidy(frame, [*names, *ids], missing, notes)
-        frame, name, how = arrange(frame, names, ids, DateOptions(dayfirst, date_format))
+        table = with_time_column(Table(frame, notes=tuple(notes)), names, ids, DateOptions(dayfirst, date_format))
     except _UNREADABLE as error:
         raise ValueError(f"Cannot read {path.name}: {' '.join(str(error).split())}") from error
     except OSError as error:
         raise OSError(f"Cannot read {path.name}: {error.strerror or ' '.join(str(error).split())}") from error
-    notes.insert(1, how)
-    frame = _finish(frame, name, ids, notes)
-    frame.attrs["reading"] = "; ".join(notes)
-    return frame
+    return _finish(table, ids)
 
 
 def _as_list(value: str | float | Sequence | None) -> list:
-    return [] if value is None else [value] if isinstance(value, str | int | float) else list(value)
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | int | float) else list(value)
 
 
 def _read_json(text: str) -> pd.DataFrame:
@@ -96,10 +142,7 @@ def _typed_frame(
         iso_dates=iso_dates,
     )
     frame = pd.DataFrame(columns)
-    # Until `_finish`, the index plus `first_row` is the row of the file, which errors name.
-    frame.attrs["first_row"] = int(text.rows[0])
-    if text.rows[-1] - text.rows[0] >= len(frame):
-        frame.index = text.rows - text.rows[0]
+    frame.index = pd.Index(text.rows, name=FILE_ROW)
     return frame, text.notes + ([f"decimal mark {mark!r}"] if mark else [])
 
 
@@ -132,17 +175,18 @@ def _name_or_drop(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     if nameless and nameless[0] == frame.columns[0]:
         first = frame[nameless[0]]
         timed = holds_dates(first) or holds_digit_dates(first)
-        name = "timestamp" if timed else None if is_mostly_numbers(first) else "series"
-        if name and name not in frame.columns:
+        name = "timestamp" if timed else "series"
+        if (timed or not is_mostly_numbers(first)) and name not in frame.columns:
             frame = frame.rename(columns={nameless.pop(0): name})
     if nameless:
-        notes.append(f"dropped {len(nameless)} nameless column{'s' * (len(nameless) > 1)}")
+        notes.append(f"dropped {len(nameless)} nameless column{'s' if len(nameless) > 1 else ''}")
     return frame.drop(columns=nameless) if nameless else frame
 
 
-def _finish(frame: pd.DataFrame, time: str, ids: list[str], notes: list[str]) -> pd.DataFrame:
-    """Leave one time column and a plain index."""
-    kept = {plain_name(name) for name in (time, *ids, *frame.attrs.get("id_columns", ()))}
+def _finish(table: Table, ids: list[str]) -> Table:
+    """Leave one time column, and point out labels that are nearly the same."""
+    frame, notes = table.frame, list(table.notes)
+    kept = {plain_name(name) for name in (table.time, *ids, *(table.ids or ()))}
     others = [label for label, dtype in frame.dtypes.items() if dtype.kind in "MO"]
     if dates := [label for label in others if plain_name(label) not in kept and holds_dates(frame[label])]:
         notes.append(f"dropped the other dates in {list_names(dates, 3)}")
@@ -150,10 +194,7 @@ def _finish(frame: pd.DataFrame, time: str, ids: list[str], notes: list[str]) ->
     for label in others:
         if label not in dates and (twins := _near_twins(frame[label])):
             notes.append(f"{list_names(twins, 2)} in {label!r} are different labels")
-    if not np.array_equal(frame.index[[0, -1]], [0, len(frame) - 1]):
-        frame.attrs.pop("first_row", None)
-    frame.index = pd.RangeIndex(len(frame))
-    return frame
+    return replace(table, frame=frame, notes=tuple(notes))
 
 
 def _near_twins(column: pd.Series) -> list[str]:

@@ -1,25 +1,31 @@
 """Split delimited text and spreadsheets into columns of text under their header."""
 
+import bz2
 import csv
 import datetime
+import gzip
 import io
+import lzma
 import re
+import zipfile
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from pandas.io.common import get_handle
 from python_calamine import CalamineWorkbook
 
 from informer_hf.files.headers import SAMPLE_COLUMNS, SAMPLE_ROWS, Header, cell_kind, count_rows, data_rows, find_header
 from informer_hf.tables.columns import list_names, plain_name
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SAMPLE_CHARACTERS = 1 << 21
+_COVER_ROWS = 10  # a sheet with fewer rows of values may be a cover page
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,7 @@ class TextTable:
 
 def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
     """The file's text, unpacked if it is compressed, and its encoding."""
-    with get_handle(path, "rb", compression="infer", is_text=False) as source:
-        raw = source.handle.read()
+    raw = _unpacked(path)
     # Tables have too little prose to tell code pages apart, so the choice is among those that spreadsheets write.
     encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
     match = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=10, preemptive_behaviour=False).best()
@@ -89,12 +94,22 @@ def read_sheet(path: Path, sheet: str | int | None) -> TextTable:
             rows = [[_cell_text(value) for value in row] for row in values]
             size = sum(_count_values([row]) > 1 for row in rows[:SAMPLE_ROWS])
             best = max(best, (size, name, rows), key=lambda entry: entry[0])
-            if size >= 10:  # more than a cover page
+            if size >= _COVER_ROWS:
                 break
     _, name, rows = best
     header = find_header(rows[:SAMPLE_ROWS])
     note = f"sheet {name!r}" + (f" of {list_names(names, 5)}" if len(names) > 1 else "")
     return _trim(_from_rows(rows[header.body :], header.names), header, header.body + 1, ".", [note])
+
+
+def _unpacked(path: Path) -> bytes:
+    if path.suffix.lower() != ".zip":
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as source:
+            return source.read()
+    with zipfile.ZipFile(path) as archive:
+        if len(names := archive.namelist()) != 1:
+            raise ValueError(f"It holds {len(names)} files ({list_names(names, 5)}). Unpack the one to read.")
+        return archive.read(names[0])
 
 
 def _first_lines(text: str) -> list[str]:

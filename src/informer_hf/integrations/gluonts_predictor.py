@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gluonts.model import Predictor, SampleForecast
 
-from informer_hf.data.sources import entries_as_frame
+from informer_hf.data.sources import entries_as_table
 from informer_hf.inference.forecasts import last_windows, model_samples
 
 ENTRIES_AT_ONCE = 4096
@@ -43,11 +43,12 @@ class InformerPredictor(Predictor):
 
     def _sample(self, entries: list[dict[str, Any]], samples: int, turn: int) -> np.ndarray:
         schema, (id_name,) = self.schema, self.schema.ids
-        frame = entries_as_frame(entries, schema.roles, schema.frequency)
+        table = entries_as_table(entries, schema.roles, schema.frequency)
+        frame = table.frame
         lengths = {entry[id_name]: np.shape(entry["target"])[-1] for entry in entries}
         is_history = frame.groupby(id_name, sort=False).cumcount() < frame[id_name].map(lengths)
-        future = None if is_history.all() else frame[~is_history]
-        cutter, windows = last_windows(self.model, schema, frame[is_history], future)
+        future = None if is_history.all() else replace(table, frame=frame[~is_history])
+        cutter, windows = last_windows(self.model, schema, replace(table, frame=frame[is_history]), future)
         paths = model_samples(self.model, cutter, windows, samples, seed=self.seed + turn)
         return paths[cutter.store.keys.reset_index().set_index(id_name)["index"].loc[list(lengths)].to_numpy()]
 

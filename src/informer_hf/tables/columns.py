@@ -7,6 +7,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from informer_hf.tables.table import row_name
+
 # Spellings of "no value", in lower case. They apply to numbers only: `NA` is also a country and a sales region.
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "none", "nil", "missing", "<na>", "\\n", "nd"}
@@ -14,6 +16,7 @@ MISSING_WORDS = frozenset(
     | {"#null!", ".", "..", "...", "\u2026", ":", "?", "-", "--", "---", "\u2013", "\u2014", "*", "**", "***", "****"}
 )
 BOOLEAN_WORDS = {"true": True, "false": False, "yes": True, "no": False, "wahr": True, "falsch": False}
+_SAMPLE_CELLS = 1000
 
 
 def plain_name(name: Hashable) -> str:
@@ -24,14 +27,6 @@ def plain_name(name: Hashable) -> str:
 def list_names(names: Sequence[Hashable] | pd.Index, limit: int = 20) -> str:
     shown = ", ".join(repr(str(name)) for name in names[:limit])
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
-
-
-def row_name(column: pd.Series, position: int) -> str:
-    """Where a user finds this value: the row of the file if that is known, else the frame's index label."""
-    label, first_row = column.index[position], column.attrs.get("first_row")
-    if first_row is not None and pd.api.types.is_integer(label):
-        return f"row {label + first_row} of the file"
-    return f"row {label}"
 
 
 def match_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
@@ -82,7 +77,7 @@ def is_mostly_numbers(column: pd.Series) -> bool:
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "mM":
         return False
     present = column.dropna()
-    sample = present.iloc[:: max(1, len(present) // 1000)].astype(str)
+    sample = present.iloc[:: max(1, len(present) // _SAMPLE_CELLS)].astype(str)
     parsed, stray = _parse(sample)
     return bool((~np.isnan(parsed)).sum() > stray.sum() and not sample.str.match(r"0\d").any())
 
