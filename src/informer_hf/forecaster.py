@@ -1,14 +1,15 @@
 """Forecaster: from a table to a dated, calibrated forecast. It joins the parts and holds no algorithm."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
+from accelerate import Accelerator
 
 from informer_hf.checkpoint import hub
 from informer_hf.checkpoint.card import CARD_METRICS
@@ -22,6 +23,8 @@ from informer_hf.evaluation.backtest import MODEL, BacktestReport, Method, holdo
 from informer_hf.evaluation.baselines import seasonal_naive
 from informer_hf.evaluation.diagnosis import Diagnosis, diagnose_attention
 from informer_hf.inference.forecasts import (
+    Batching,
+    TableLike,
     checked_levels,
     last_windows,
     model_forecasts,
@@ -31,19 +34,37 @@ from informer_hf.inference.forecasts import (
 from informer_hf.integrations.window_dataset import WindowDataset
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.fitting import Fit, linear_baseline
-from informer_hf.training.growing import grown
 from informer_hf.training.options import FitOptions
 from informer_hf.training.recipe import check_request
 from informer_hf.training.report import FitReport
+from informer_hf.training.resizing import resize_embeddings
 from informer_hf.training.splits import Examples, check_long_enough, error_units, trained_lengths
 
-DIAGNOSED_TOKENS = 60_000
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DIAGNOSED_TOKENS, FEWEST_DIAGNOSED_WINDOWS = 60_000, 2
 
 
 class Forecaster:
-    """Fits an Informer to a table and forecasts from it. docs/forecasting.md describes the arguments.
+    """Fits an Informer to a table and forecasts from it.
 
-    Data is a DataFrame, a file's path, a `datasets.Dataset` or a gluonts dataset, and is never changed.
+    Its methods take a DataFrame, a file's path, a `datasets.Dataset` or a gluonts dataset, and never change it. Each
+    column argument is a name or a list of names.
+
+    Args:
+        prediction_length: The horizon, in steps.
+        target: The columns to forecast. By default the one named "target", else all numbers with no other role.
+        timestamp_column: The column of times, or the columns of their parts. By default it is found.
+        id_column: The columns that tell series apart. By default they are found.
+        freq: A pandas alias such as "D", or the step of a whole-number time. By default it is inferred.
+        known_covariates: Columns whose future is known, such as promotions.
+        past_covariates: Columns that are known up to the present only.
+        static_covariates: Columns that are constant within a series.
+        config: `InformerConfig` fields that override the recipe's choices.
+        holidays: A country code, whose public holidays become known covariates.
+        aggregate: How rows that fall in one step are joined, such as "sum" or "mean".
+        joint: Whether several targets share one window. By default each is forecast as a series of its own.
     """
 
     def __init__(
@@ -76,29 +97,79 @@ class Forecaster:
 
     @property
     def model(self) -> InformerForPrediction:
+        """The fitted network, with its draft and calibration."""
         return self._checkpoint.model
 
     @property
     def schema(self) -> Schema:
+        """What the model remembers of its table: columns, frequency and vocabularies."""
         return self._checkpoint.schema
 
     @property
     def fit_report(self) -> FitReport | None:
+        """What the last fit chose, and how that did. None for a model that `fit` did not train."""
         return self._checkpoint.report
 
     def fit(
         self,
-        data: Any,
+        data: TableLike,
         holdout: int = 0,
         max_steps: int | None = None,
         time_limit: float | None = None,
         validation_length: int | None = None,
         refit: bool = True,
         seed: int = 0,
-        **training: Any,
+        *,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        freeze_encoder: bool = False,
+        activation_checkpointing: bool = False,
+        initial_context_length: int | None = None,
+        initial_sampling_factor: int | None = None,
+        checkpoint_dir: str | Path | None = None,
+        accelerator: Accelerator | None = None,
+        verbose: bool = True,
     ) -> Self:
-        """Train on all but each series' last `holdout` steps. A loaded forecaster continues from its weights."""
-        options = FitOptions(holdout, max_steps, time_limit, validation_length, refit, seed, **training)
+        """Train, validate and calibrate. A loaded forecaster continues from its weights, and a new one starts afresh.
+
+        Args:
+            data: The history.
+            holdout: Steps at the end of each series that are kept out of everything, for a backtest.
+            max_steps: Optimiser steps in all. 0 gives the linear draft alone. By default it follows from the data.
+            time_limit: Seconds after which training stops. The draft and calibration still run.
+            validation_length: Steps at the end of each series to validate on. By default it follows from the data.
+            refit: Whether to go on to train on the validation steps too.
+            seed: The same seed gives the same model on one machine and thread count.
+            batch_size: Windows in a step, over all processes. By default it follows from the model.
+            learning_rate: The peak rate. By default it follows from the model.
+            freeze_encoder: Whether the encoder's weights stay as they are.
+            activation_checkpointing: Saves memory by running each layer again in the backward pass.
+            initial_context_length: The context starts at this length, and reaches the config's half way.
+            initial_sampling_factor: Likewise for ProbSparse's sampling factor.
+            checkpoint_dir: Where progress is kept, so that the same call resumes.
+            accelerator: Brings mixed precision, gradient accumulation and trackers.
+            verbose: Whether to print progress and the report, on stderr.
+
+        Returns:
+            This forecaster.
+        """
+        options = FitOptions(
+            holdout=holdout,
+            max_steps=max_steps,
+            time_limit=time_limit,
+            validation_length=validation_length,
+            refit=refit,
+            seed=seed,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            freeze_encoder=freeze_encoder,
+            activation_checkpointing=activation_checkpointing,
+            initial_context_length=initial_context_length,
+            initial_sampling_factor=initial_sampling_factor,
+            checkpoint_dir=checkpoint_dir,
+            accelerator=accelerator,
+            verbose=verbose,
+        )
         base = self.model if self._continues else None
         store, schema = training_store(data, self.declared if base is None else self.schema, holdout)
         check_long_enough(store, self.prediction_length, holdout)
@@ -113,20 +184,70 @@ class Forecaster:
         return self
 
     def predict(
-        self, data: Any, future: Any = None, quantile_levels: Sequence[float] = (0.1, 0.5, 0.9), **batching: Any
+        self,
+        data: TableLike,
+        future: TableLike | None = None,
+        quantile_levels: Sequence[float] = (0.1, 0.5, 0.9),
+        *,
+        batch_size: int | None = None,
+        seed: int = 0,
+        accelerator: Accelerator | None = None,
     ) -> pd.DataFrame:
-        """The horizon after each series' end: ids, timestamp, `target_name`, `mean` and a column for each level."""
+        """Forecast the `prediction_length` steps after each series' end.
+
+        Args:
+            data: The history, with the columns that the model was fitted on.
+            future: The known covariates over the horizon, unless trailing rows of `data` hold them.
+            quantile_levels: Levels between 0 and 1. Each becomes a column.
+            batch_size: Windows in one forward pass. By default it follows from the window's length.
+            seed: Used where quantiles come from samples.
+            accelerator: Shares the series out between processes. Each gets the whole result.
+
+        Returns:
+            A row for each series, target and step: ids, time, `target_name`, `mean` and the levels.
+        """
+        batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
         return predict_table(self.model, self.schema, data, future, quantile_levels, **batching)
 
-    def sample(self, data: Any, future: Any = None, num_samples: int = 100, **batching: Any) -> np.ndarray:
-        """Sample paths, (series, samples, horizon[, targets]), with the series in `predict`'s order."""
+    def sample(
+        self,
+        data: TableLike,
+        future: TableLike | None = None,
+        num_samples: int = 100,
+        *,
+        batch_size: int | None = None,
+        seed: int = 0,
+        accelerator: Accelerator | None = None,
+    ) -> np.ndarray:
+        """Draw paths over the horizon, from which totals and other functions of several steps can be taken.
+
+        Args:
+            data, future, batch_size, accelerator: As in `predict`.
+            num_samples: Paths for each series.
+            seed: Of the draws.
+
+        Returns:
+            (series, samples, horizon[, targets]), with the series in `predict`'s order.
+        """
         if num_samples < 1:
             raise ValueError(f"num_samples must be 1 or more, not {num_samples}.")
         cutter, windows = last_windows(self.model, self.schema, data, future)
+        batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
         return model_samples(self.model, cutter, windows, num_samples, **batching)
 
-    def plot(self, data: Any, future: Any = None, path: str | Path | None = None, max_series: int = 4) -> Any:
-        """A matplotlib figure of the first series' histories, each with a fan of quantiles."""
+    def plot(
+        self, data: TableLike, future: TableLike | None = None, path: str | Path | None = None, max_series: int = 4
+    ) -> "Figure":
+        """Draw the first series' histories, each with a fan of quantiles.
+
+        Args:
+            data, future: As in `predict`.
+            path: An image file to write too.
+            max_series: How many series.
+
+        Returns:
+            The figure.
+        """
         from informer_hf.evaluation.plots import FAN_LEVELS, plot_fans  # matplotlib is slow to import
 
         cutter, windows = last_windows(self.model, self.schema, data, future)
@@ -135,51 +256,82 @@ class Forecaster:
 
     def backtest(
         self,
-        data: Any,
+        data: TableLike,
         windows: int = 5,
         stride: int | None = None,
         quantile_levels: Sequence[float] = (0.1, 0.5, 0.9),
-        **batching: Any,
+        *,
+        batch_size: int | None = None,
+        seed: int = 0,
+        accelerator: Accelerator | None = None,
     ) -> BacktestReport:
-        """Forecast the last `windows` horizons of each series, `stride` steps apart. None may have been trained on."""
+        """Forecast the last horizons of each series, beside two baselines. None may have been trained on.
+
+        Args:
+            data: The history, with the steps that `fit` held out.
+            windows: How many horizons.
+            stride: The steps from one to the next. By default a horizon.
+            quantile_levels: The levels in the report's `forecasts`.
+            batch_size, seed, accelerator: As in `predict`.
+
+        Returns:
+            The forecasts and their metrics: overall, by series and by step.
+        """
         model, schema, levels = self.model, self.schema, checked_levels(quantile_levels)
         cutter = WindowCutter.for_config(forecasting_store(data, schema), schema, model.config)
         chosen = rolling_windows(cutter, windows, stride, trained_lengths(cutter.store, schema))
         before = cutter.store.until(cutter.store.lengths - holdout_for(self.prediction_length, windows, stride))
         linear = cache(partial(linear_baseline, model, cutter, before))
 
-        def methods(batching: dict[str, Any]) -> dict[str, Method]:
+        def methods(batching: Batching) -> dict[str, Method]:
             return {
                 MODEL: partial(model_forecasts, model, cutter, **batching),
                 "seasonal_naive": partial(seasonal_naive, cutter, units=error_units(before)),
                 "linear": lambda chosen, levels: model_forecasts(*linear(), chosen, levels, **batching),
             }
 
+        batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
         report = BacktestReport(
             cutter, chosen, methods(batching), before.seasonal_error(before.frequency.season), levels
         )
-        if batching.get("accelerator") is not None:  # later on, one process may ask for a table without the others
+        if accelerator is not None:  # later on, one process may ask for a table without the others
             _ = report.forecasts, report.metrics
-            report.methods = methods(batching | {"accelerator": None})
+            report.methods = methods(Batching(batch_size=batch_size, seed=seed))
         self._last_backtest = report
         return report
 
-    def diagnose(self, data: Any, windows: int = 32) -> Diagnosis:
-        """Compare ProbSparse with full attention on windows from the last tenth of each series."""
+    def diagnose(self, data: TableLike, windows: int = 32) -> Diagnosis:
+        """Compare ProbSparse with full attention on windows from the last tenth of each series.
+
+        Args:
+            data: The history.
+            windows: The most windows to use. Long contexts get fewer.
+
+        Returns:
+            The comparison, with a recommendation.
+        """
         model, store = self.model, forecasting_store(data, self.schema)
         examples = Examples.of(store, self.schema, model.config)
         starts = np.maximum(store.lengths - self.prediction_length - store.lengths // 10, 1)
-        chosen = examples.origins_from(starts).at_most(
-            max(2, min(windows, DIAGNOSED_TOKENS // model.config.context_tokens))
-        )
+        affordable = min(windows, DIAGNOSED_TOKENS // model.config.context_tokens)
+        chosen = examples.origins_from(starts).at_most(max(affordable, FEWEST_DIAGNOSED_WINDOWS))
         linear = model_forecasts(*linear_baseline(model, examples.cutter, store.until(starts)), chosen, [0.5])
         batch = {name: tensor.to(model.device) for name, tensor in examples.batch(chosen).items()}
         return diagnose_attention(model, batch, torch.from_numpy(linear.quantiles[:, 0]))
 
-    def window_datasets(self, data: Any, validation_length: int | None = None) -> tuple[WindowDataset, WindowDataset]:
-        """Training and validation windows, for training `self.model` in a loop of your own.
+    def window_datasets(
+        self, data: TableLike, validation_length: int | None = None
+    ) -> tuple[WindowDataset, WindowDataset]:
+        """Cut windows for training `self.model` in a loop of your own.
 
         A new forecaster first builds its model and solves its draft. Afterwards, `fit(data, max_steps=0)` calibrates.
+
+        Args:
+            data: The history.
+            validation_length: Steps at the end of each series to validate on. By default two horizons.
+
+        Returns:
+            The training windows and the validation windows.
         """
         tail = validation_length or 2 * self.prediction_length
         if self._fitted is None:
@@ -187,45 +339,122 @@ class Forecaster:
         store, schema = training_store(data, self.schema)
         splits = np.maximum(store.lengths - tail, 0)
         schema.record_training(store.keys, store.first_steps + splits)
-        self._fitted = Checkpoint(grown(self.model, schema, store), schema, base_model=self._source)
+        self._fitted = Checkpoint(resize_embeddings(self.model, schema, store), schema, base_model=self._source)
         self._continues, self._last_backtest = True, None
         examples = Examples.of(store, schema, self.model.config, splits)
         training = examples.until(splits)
         return WindowDataset(training, training.origins()), WindowDataset(examples, examples.origins_from(splits))
 
     def save_pretrained(self, path: str | Path, card_plot: bool = False) -> None:
-        """Write the checkpoint and its model card. With several processes, the first one writes."""
+        """Write the checkpoint and its model card. With several processes, the first one writes.
+
+        Args:
+            path: The folder, which is made if need be.
+            card_plot: Whether the card shows the last backtest, and so some of the data.
+        """
         distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
         if not distributed or torch.distributed.get_rank() == 0:
             hub.save(self._with_backtest(), Path(path).expanduser(), self._card_figure(card_plot))
 
     def push_to_hub(
-        self, repo_id: str, private: bool = True, token: str | None = None, card_plot: bool = False, **commit: Any
+        self,
+        repo_id: str,
+        private: bool = True,
+        token: str | None = None,
+        card_plot: bool = False,
+        *,
+        revision: str | None = None,
+        commit_message: str = "Upload an Informer forecaster",
+        commit_description: str | None = None,
+        create_pr: bool = False,
+        parent_commit: str | None = None,
     ) -> str:
-        """Upload in one commit. The vocabularies, series ids among them, go along. `commit` may hold `revision`."""
-        return hub.push(self._with_backtest(), repo_id, private, token, self._card_figure(card_plot), **commit)
+        """Upload in one commit. The vocabularies, series ids among them, go along.
+
+        Args:
+            repo_id: Such as "team/sales". It is created if need be.
+            private: Whether a new repository is private. One that exists stays as it is.
+            token: The Hub token. By default the stored one.
+            card_plot: Whether the card shows the last backtest, and so some of the data.
+            revision: The branch, which is created if need be.
+            commit_message, commit_description: The commit's subject and body.
+            create_pr: Whether to open a pull request with the commit.
+            parent_commit: Refuse unless the branch is at this commit.
+
+        Returns:
+            The commit's address.
+        """
+        commit = hub.Commit(
+            revision=revision,
+            commit_message=commit_message,
+            commit_description=commit_description,
+            create_pr=create_pr,
+            parent_commit=parent_commit,
+        )
+        return hub.push(self._with_backtest(), repo_id, private, token, self._card_figure(card_plot), commit)
 
     @classmethod
-    def from_pretrained(cls, source: str | Path, device: Any = None, **options: Any) -> Self:
-        """Load a folder or a Hub repository, with `revision`, `token`, `cache_dir` or `local_files_only`.
+    def from_pretrained(
+        cls,
+        source: str | Path,
+        device: str | torch.device | None = None,
+        *,
+        revision: str | None = None,
+        token: str | bool | None = None,
+        cache_dir: str | Path | None = None,
+        local_files_only: bool = False,
+        force_download: bool = False,
+        freq: str | int | None = None,
+        target: Columns = None,
+        timestamp_column: Columns = None,
+        id_column: Columns = None,
+        known_covariates: Columns = None,
+        past_covariates: Columns = None,
+        static_covariates: Columns = None,
+        aggregate: str | None = None,
+        categories: Mapping[str, Sequence[Any]] | None = None,
+    ) -> Self:
+        """Load a saved forecaster, or wrap a bare model, which needs `freq`, `target` and `timestamp_column`.
 
-        To wrap a bare model, also give `freq`, the constructor's column arguments and any `categories`.
+        Args:
+            source: A folder or a Hub repository.
+            device: By default a CUDA GPU if there is one.
+            revision: A branch, tag or commit.
+            token: The Hub token. By default the stored one.
+            cache_dir: Where downloads are kept.
+            local_files_only: Whether to use the cache alone.
+            force_download: Whether to ignore the cache.
+            freq, target, timestamp_column, id_column, aggregate: For a bare model, as in the constructor.
+            known_covariates, past_covariates, static_covariates: Likewise.
+            categories: For a bare model, the values of its id column and static categories, in code order.
+
+        Returns:
+            A forecaster that can predict at once, and whose `fit` continues from these weights.
         """
         folder = locate(
             source,
-            **{
-                name: options.pop(name)
-                for name in ("revision", "token", "cache_dir", "local_files_only", "force_download")
-                if name in options
-            },
+            revision=revision,
+            token=token,
+            cache_dir=cache_dir,
+            local_files_only=local_files_only,
+            force_download=force_download,
         )
-        if options and (folder / STATE).exists():
-            raise ValueError(
-                f"{source} is a saved Forecaster, which knows its columns. Leave out {', '.join(options)}."
-            )
-        if options:
-            model, categories = InformerForPrediction.from_pretrained(folder), options.pop("categories", {})
-            checkpoint = wrap(model, cls(model.config.prediction_length, **options).declared, categories)
+        columns: dict[str, Any] = {
+            "freq": freq,
+            "target": target,
+            "timestamp_column": timestamp_column,
+            "id_column": id_column,
+            "known_covariates": known_covariates,
+            "past_covariates": past_covariates,
+            "static_covariates": static_covariates,
+            "aggregate": aggregate,
+        }
+        stated = [name for name, value in (columns | {"categories": categories}).items() if value is not None]
+        if stated and (folder / STATE).exists():
+            raise ValueError(f"{source} is a saved Forecaster, which knows its columns. Leave out {', '.join(stated)}.")
+        if stated:
+            model = InformerForPrediction.from_pretrained(folder)
+            checkpoint = wrap(model, Declared.of(**columns, holidays=None), categories or {})
         else:
             checkpoint = load_checkpoint(folder)
         forecaster = cls(checkpoint.model.config.prediction_length)
@@ -246,7 +475,7 @@ class Forecaster:
             self._checkpoint.backtest = metrics.astype(object).where(metrics.notna(), None).to_dict("index")
         return self._checkpoint
 
-    def _card_figure(self, wanted: bool) -> Any:
+    def _card_figure(self, wanted: bool) -> "Figure | None":
         if wanted and self._last_backtest is None:
             raise ValueError("card_plot shows a backtest, so run `backtest` first.")
         return self._last_backtest.plot() if wanted and self._last_backtest else None

@@ -10,6 +10,7 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.tracking import GeneralTracker
 from builders import daily_sales, quick_fit
+from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from informer_hf import Forecaster, InformerForPrediction, ProbSparseAttention
@@ -72,8 +73,12 @@ def test_a_killed_run_resumes_to_the_same_weights(sales, tmp_path, monkeypatch, 
         quick_fit(daily_sales(seed=1), **resumable)
 
 
-def test_activation_checkpointing_gives_the_same_model(sales):
-    plain, lean = (quick_fit(sales, fit={"activation_checkpointing": on}, **ROLES) for on in (False, True))
+def test_activation_checkpointing_gives_the_same_model(sales, monkeypatch):
+    plain, switches = quick_fit(sales, **ROLES), set()
+    spy_on_forward(monkeypatch, lambda model, *_: switches.add(model.get_encoder().layers[0].gradient_checkpointing))
+    lean = quick_fit(sales, fit={"activation_checkpointing": True}, **ROLES)
+    assert switches == {True}
+    assert not lean.model.get_encoder().layers[0].gradient_checkpointing
     assert_close(lean.model.state_dict(), plain.model.state_dict())
 
 
@@ -107,6 +112,15 @@ def test_mixed_precision_accumulation_and_trackers_come_from_the_accelerator(
     assert precisions == [True] * 20
     assert notebook.entries == [(10, ["selection/training_loss", "selection/validation_loss"])]
     assert forecaster.predict(upcoming)["mean"].between(60, 220).all()
+
+
+def test_a_users_accelerator_keeps_its_own_model_and_none_of_ours(sales, tmp_path, fresh_accelerate):
+    accelerator = Accelerator(cpu=True)
+    accelerator.prepare(torch.nn.Linear(2, 1))
+    quick_fit(sales, max_steps=2, fit={"accelerator": accelerator}, **ROLES)
+    accelerator.save_state(tmp_path)
+    assert {file.name for file in tmp_path.iterdir()} == {"model.safetensors", "random_states_0.pkl"}
+    assert load_file(tmp_path / "model.safetensors").keys() == {"weight", "bias"}
 
 
 def test_the_curricula_end_at_the_configs_values(sales, monkeypatch):

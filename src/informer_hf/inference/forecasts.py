@@ -1,8 +1,9 @@
 """Runs a model over windows in batches, and lays its forecasts out as a dated table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,21 @@ from informer_hf.data.schema import Schema
 from informer_hf.data.windows import WindowCutter, Windows
 from informer_hf.model.prediction import InformerForPrediction
 
-BATCH_CELLS = 250_000
+if TYPE_CHECKING:
+    from accelerate import Accelerator
+
+CPU_BATCH_CELLS, GPU_BATCH_CELLS = 250_000, 4_000_000
 MAX_FORECAST_CELLS = 2_000_000_000
+# The iterables are a `datasets.Dataset` and a gluonts dataset.
+TableLike: TypeAlias = pd.DataFrame | pd.Series | str | PathLike[str] | Iterable[Mapping[str, Any]]
+
+
+class Batching(TypedDict, total=False):
+    """How windows go through the model. `Forecaster.predict` describes each."""
+
+    batch_size: int | None
+    seed: int
+    accelerator: "Accelerator | None"
 
 
 @dataclass
@@ -32,7 +46,9 @@ def checked_levels(levels: Sequence[float]) -> list[float]:
     return sorted({round(float(level), 10) for level in levels})
 
 
-def last_windows(model: InformerForPrediction, schema: Schema, data: Any, future: Any) -> tuple[WindowCutter, Windows]:
+def last_windows(
+    model: InformerForPrediction, schema: Schema, data: TableLike, future: TableLike | None
+) -> tuple[WindowCutter, Windows]:
     """The windows that forecast from the end of each series."""
     store = forecasting_store(data, schema, model.config.prediction_length, future)
     cutter = WindowCutter.for_config(store, schema, model.config)
@@ -40,14 +56,23 @@ def last_windows(model: InformerForPrediction, schema: Schema, data: Any, future
 
 
 def predict_table(
-    model: InformerForPrediction, schema: Schema, data: Any, future: Any, levels: Sequence[float], **batching: Any
+    model: InformerForPrediction,
+    schema: Schema,
+    data: TableLike,
+    future: TableLike | None,
+    levels: Sequence[float],
+    **batching: Unpack[Batching],
 ) -> pd.DataFrame:
     levels, (cutter, windows) = checked_levels(levels), last_windows(model, schema, data, future)
     return forecast_table(cutter, windows, model_forecasts(model, cutter, windows, levels, **batching), levels)
 
 
 def model_forecasts(
-    model: InformerForPrediction, cutter: WindowCutter, windows: Windows, levels: list[float], **batching: Any
+    model: InformerForPrediction,
+    cutter: WindowCutter,
+    windows: Windows,
+    levels: list[float],
+    **batching: Unpack[Batching],
 ) -> Forecasts:
     def run(batch: dict[str, Any], generator: torch.Generator) -> tuple[torch.Tensor, ...]:
         return model.predict_quantiles(levels, generator, **batch).to_tuple()
@@ -56,7 +81,7 @@ def model_forecasts(
 
 
 def model_samples(
-    model: InformerForPrediction, cutter: WindowCutter, windows: Windows, samples: int, **batching: Any
+    model: InformerForPrediction, cutter: WindowCutter, windows: Windows, samples: int, **batching: Unpack[Batching]
 ) -> np.ndarray:
     """(series, samples, horizon[, targets]), for windows that hold every target of each series."""
 
@@ -77,7 +102,7 @@ def _in_batches(
     windows: Windows,
     batch_size: int | None = None,
     seed: int = 0,
-    accelerator: Any = None,
+    accelerator: "Accelerator | None" = None,
 ) -> list[np.ndarray]:
     """With an accelerator, each process takes a run of the series, and all get the whole result."""
     shapes = [(*shape, cutter.horizon, model.config.input_size) for shape in leading_shapes]
@@ -90,9 +115,8 @@ def _in_batches(
     rank, ranks = (0, 1) if accelerator is None else (accelerator.process_index, accelerator.num_processes)
     own = windows[len(windows) * rank // ranks : len(windows) * (rank + 1) // ranks]
     device = model.device
-    size = batch_size or max(
-        1, BATCH_CELLS * (1 if device.type == "cpu" else 16) // (cutter.past_length + cutter.horizon)
-    )
+    batch_cells = CPU_BATCH_CELLS if device.type == "cpu" else GPU_BATCH_CELLS
+    size = batch_size or max(1, batch_cells // (cutter.past_length + cutter.horizon))
     generator = torch.Generator(device).manual_seed(seed * ranks + rank)
     results = [np.empty((len(own), *shape)) for shape in shapes]
     for start in tqdm(range(0, len(own), size), desc="forecasting", leave=False, delay=2, disable=rank > 0 or None):

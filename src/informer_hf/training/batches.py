@@ -23,7 +23,7 @@ RESCALING, SMALL_COUNT = 1.5, 5
 
 class RandomBatches:
     def __init__(self, examples: Examples, size: int, config: InformerConfig, draft: SolvedDraft | None = None) -> None:
-        is_scaled = config.scaling in ("mean", "std", True) and config.distribution_output != "negative_binomial"
+        is_scaled = config.scaling in ("mean", "std", True) and not config.head_class.models_counts
         self.rescales = is_scaled and config.generative and len(examples.cutter.store) > 1
         self.examples, self.size, self.origins, self.draft = examples, size, examples.origins(), draft
 

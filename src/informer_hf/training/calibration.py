@@ -16,12 +16,15 @@ from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.drafting import DraftFit
 from informer_hf.training.splits import Examples
 
-SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
-TRIAL_SHARES = ((1.0, 1.0), (1.0, 0.25), (0.6, 0.6))
+# Shrinkage multiplies the network's (correction, spread): 0 leaves the draft alone, and 1 keeps all.
+SHRINKAGES = (0.0, 0.25, 0.5, 0.75, 1.0)
+TRIAL_SHRINKAGES = ((1.0, 1.0), (1.0, 0.25), (0.6, 0.6))
 COVERAGE, INTERVAL = 0.8, [0.1, 0.9]
 BATCH_CELLS, PATH_CELLS, PATHS = 400_000, 30_000, 100
-# Evidence is counted in independent horizons. This many weigh as much as what was believed before.
-PRIOR_EVIDENCE = 6
+# An effective sample size is counted in independent horizons. This many weigh as much as what was believed before.
+PRIOR_SAMPLE_SIZE = 6
+MAX_FACTOR, BISECTIONS = 16, 9  # of the search for a widening, which may also narrow by as much
+MAX_REFIT_WIDENING = 2
 
 
 class Validation:
@@ -32,32 +35,32 @@ class Validation:
         count = math.ceil(len(windows) / size)
         # Interleaved, so that each batch is a fair sample of all the windows.
         self.batches = [send_to_device(examples.batch(windows[at::count]), device) for at in range(count)]
-        self.evidence = examples.independent_horizons(windows)
+        self.effective_size = examples.independent_horizons(windows)
 
     @torch.no_grad()
     def loss(self, model: InformerForPrediction) -> float:
-        """Where shares of the network will be chosen later, the loss under the best of a few."""
+        """Where shrinkage will be chosen later, the loss under the best of a few."""
         if model.config.draft_length:
-            rehearsal = Rehearsal(model, self)
-            return min(rehearsal.loss(*shares) for shares in TRIAL_SHARES)
+            outputs = ValidationOutputs(model, self)
+            return min(outputs.loss(*shrinkage) for shrinkage in TRIAL_SHRINKAGES)
         return float(torch.stack([model(**batch).loss for batch in self.batches]).mean())
 
 
-class Rehearsal:
+class ValidationOutputs:
     """The network's output on validation windows, from which forecasts under any calibration are cheap."""
 
     def __init__(self, model: InformerForPrediction, validation: Validation) -> None:
         assert model.calibration is not None
-        self.model, self.fitted, self.evidence = model, model.calibration, validation.evidence
+        self.model, self.fitted, self.effective_size = model, model.calibration, validation.effective_size
         self.units, self.parts = [batch["loss_scale"] for batch in validation.batches], []
         for batch in validation.batches:
-            inputs = model.model.check_inputs(True, **{name: batch[name] for name in batch.keys() - {"loss_scale"}})
+            inputs = model.model.check_inputs(True, **batch)
             steps = model.model.steps(inputs)
             self.parts.append((model.network_output(steps), steps, inputs))
 
     def forecasts(self, correction: float = 1.0, spread: float = 1.0) -> list[Forecast]:
-        shares = self.model.parameter_projection.shrinkage_factors(correction, spread)
-        return [self.model.forecast_from(tuple(map(torch.mul, raw, shares)), *rest) for raw, *rest in self.parts]
+        shrinkage = self.model.parameter_projection.shrinkage_factors(correction, spread)
+        return [self.model.forecast_from(tuple(map(torch.mul, raw, shrinkage)), *rest) for raw, *rest in self.parts]
 
     def loss(self, correction: float, spread: float) -> float:
         losses = map(self.model.loss_of, self.forecasts(correction, spread), self.units)
@@ -65,22 +68,23 @@ class Rehearsal:
 
 
 @torch.no_grad()
-def choose_kept_shares(model: InformerForPrediction, selection: Validation) -> tuple[float, float]:
+def choose_shrinkage(model: InformerForPrediction, selection: Validation) -> tuple[float, float]:
     """How much of the network's correction, and of its spread, validation supports.
 
     The network's weights were chosen on these windows too, so a larger share must win by a margin.
     """
-    rehearsal, margin = Rehearsal(model, selection), 0.06 / math.sqrt(selection.evidence) + 0.5 / selection.evidence**2
+    outputs, size = ValidationOutputs(model, selection), selection.effective_size
+    margin = 0.06 / math.sqrt(size) + 0.5 / size**2
 
-    def judged(shares: tuple[float, float]) -> float:
-        loss = rehearsal.loss(*shares)
-        return (loss if model.config.loss == "nll" else math.log(loss + 1e-12)) + margin * (
-            shares[0] ** 2 + shares[1] ** 2
-        )
+    def judged(shrinkage: tuple[float, float]) -> float:
+        correction, spread = shrinkage
+        loss = outputs.loss(correction, spread)
+        log_loss = loss if model.config.head_class.has_likelihood else math.log(loss + 1e-12)
+        return log_loss + margin * (correction**2 + spread**2)
 
-    correction, _ = min(((share, share) for share in SHARES), key=judged)
-    _, spread = min(((correction, share) for share in SHARES), key=judged)
-    return min(((share, spread) for share in SHARES), key=judged)
+    correction, _ = min(((share, share) for share in SHRINKAGES), key=judged)
+    _, spread = min(((correction, share) for share in SHRINKAGES), key=judged)
+    return min(((share, spread) for share in SHRINKAGES), key=judged)
 
 
 @torch.no_grad()
@@ -89,19 +93,19 @@ def calibrate(model: InformerForPrediction, validation: Validation, draft: Draft
 
     The draft's errors were measured on more windows, and count for more the less of the network is `kept`.
     """
-    if model.config.distribution_output == "point":
+    if not model.config.head_class.has_intervals:
         return
-    rehearsal = Rehearsal(model, validation)
-    fitted = rehearsal.fitted
-    prior = 0 if draft is None else PRIOR_EVIDENCE + draft.evidence * (1 - kept) ** 2
-    trust = validation.evidence / (validation.evidence + prior)
+    outputs = ValidationOutputs(model, validation)
+    fitted = outputs.fitted
+    prior = 0 if draft is None else PRIOR_SAMPLE_SIZE + draft.effective_size * (1 - kept) ** 2
+    trust = validation.effective_size / (validation.effective_size + prior)
 
     def coverage_at(widening: float) -> tuple[float, float]:
         fitted.widening.fill_(widening)
-        return _coverage([(*_interval(forecast), *_truth(forecast)) for forecast in rehearsal.forecasts()])
+        return _coverage([(*_interval(forecast), *_truth(forecast)) for forecast in outputs.forecasts()])
 
     fitted.widening.fill_(_factor_that_covers(coverage_at) ** trust)
-    forecasts = rehearsal.forecasts()
+    forecasts = outputs.forecasts()
     errors = [f.head.errors(f.params, _truth(f)[0], f.scaling) * _truth(f)[1] for f in forecasts]
     spectrum = fitted.coupling.measure(torch.cat(errors))
     if draft is not None:
@@ -112,7 +116,7 @@ def calibrate(model: InformerForPrediction, validation: Validation, draft: Draft
         _set_spectrum(fitted, spectrum, factor)
         return _coverage([_totals(forecasts[0], fitted)])
 
-    # A window gives one total where it gives many steps, so totals need more evidence.
+    # A window gives one total where it gives many steps, so totals need a larger sample.
     _set_spectrum(fitted, spectrum, _factor_that_covers(total_coverage_at) ** trust**4)
 
 
@@ -122,22 +126,23 @@ def carry_calibration(
 ) -> None:
     """A refitted network is surer of itself on windows that it has now seen, so its intervals keep their old width."""
     refitted.calibration = deepcopy(source.calibration)
-    if refitted.calibration is None or windows is None or source.config.distribution_output == "point":
+    if refitted.calibration is None or windows is None or not source.config.head_class.has_intervals:
         return
 
     def width(model: InformerForPrediction) -> Tensor:
-        pairs = zip(Rehearsal(model, windows).forecasts(), windows.batches, strict=True)
+        pairs = zip(ValidationOutputs(model, windows).forecasts(), windows.batches, strict=True)
         return torch.cat(
             [_interval(found).diff(dim=0)[0] / batch["loss_scale"][:, None] for found, batch in pairs]
         ).mean()
 
-    refitted.calibration.widening *= ((width(source) + 1e-9) / (width(refitted) + 1e-9)).clamp(1, 2).float()
+    narrowing = (width(source) + 1e-9) / (width(refitted) + 1e-9)
+    refitted.calibration.widening *= narrowing.clamp(1, MAX_REFIT_WIDENING).float()
 
 
 def _factor_that_covers(coverage_at: Callable[[float], tuple[float, float]]) -> float:
     """Bisect from 1. Ties with an interval's ends, as counts have, may count as inside or outside."""
-    low, high = -math.log(16), math.log(16)
-    for _ in range(9):
+    low, high = -math.log(MAX_FACTOR), math.log(MAX_FACTOR)
+    for _ in range(BISECTIONS):
         middle = (low + high) / 2
         strictly_inside, inside = coverage_at(math.exp(middle))
         if strictly_inside <= COVERAGE <= inside:

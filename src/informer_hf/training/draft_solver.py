@@ -10,11 +10,14 @@ from torch import Tensor
 
 from informer_hf.data.windows import Windows
 from informer_hf.model.configuration import InformerConfig
-from informer_hf.training.ridge import Design, Ridge, naive_weights
+from informer_hf.training.ridge import DesignMatrix, Ridge, naive_weights
 from informer_hf.training.splits import Examples
 
 MOST_WINDOWS, MOST_CELLS = 20_000, 70_000_000
+FEWEST_WINDOWS = 100
+MOST_COUNTED_TARGETS = 3  # each target brings its own allowance of windows, up to this many
 FOLDS = 4
+MAX_LEFT_OUT = 0.75  # the share of the rows that a fold may take away
 
 
 @dataclass(frozen=True)
@@ -25,15 +28,22 @@ class DraftChoice:
     prior: str  # "mean", "last", "seasonal", or "earlier" for the draft of a model that is being fine-tuned
     penalty: float
 
-    def boldness(self, longest: int) -> float:
-        """The best of many tries is flattered by luck, so each step away from the plainest must win by more."""
-        fitted = 1.0 if self.penalty < math.inf else 0.5 * (self.prior != "last")
-        return fitted + 0.4 * abs(math.log2(self.power)) + 0.5 * (self.look_back < longest)
+    def complexity(self, longest: int) -> float:
+        """Distance from repeating the last value. The best of many tries is lucky, so complexity must pay."""
+        if self.penalty < math.inf:
+            model = 1.0  # fitted weights
+        elif self.prior != "last":
+            model = 0.5  # another naive forecast
+        else:
+            model = 0.0
+        transform = 0.4 * abs(math.log2(self.power))  # for each square root
+        look_back = 0.5 if self.look_back < longest else 0.0
+        return model + transform + look_back
 
     def applied_to(self, config: InformerConfig) -> InformerConfig:
         config = copy(config)
         config.value_power, config.draft_length = self.power, self.look_back
-        config.draft_covariate_length = min(self.look_back, config.draft_covariate_length) * self.covariates
+        config.draft_covariate_length = min(self.look_back, config.draft_covariate_length) if self.covariates else 0
         return config
 
 
@@ -53,7 +63,7 @@ class SolvedDraft:
 class DraftSolver:
     def __init__(self, examples: Examples, windows: Windows, config: InformerConfig, earlier: Tensor | None) -> None:
         self.config, self.earlier, self.season = config, earlier, examples.cutter.store.frequency.season
-        self.design = Design.of(examples, windows, config)
+        self.design = DesignMatrix.of(examples, windows, config)
         self.moments = self.design.moments()
 
     @cached_property
@@ -63,7 +73,7 @@ class DraftSolver:
         for rows in design.steps.argsort(stable=True).chunk(FOLDS):
             first, last = design.steps[rows].aminmax()
             overlapping = (design.steps > first - horizon) & (design.steps < last + horizon)
-            leaves_enough = overlapping.float().mean() < 0.75
+            leaves_enough = overlapping.float().mean() < MAX_LEFT_OUT
             found.append((rows, self.moments - design[overlapping].moments() if leaves_enough else self.moments))
         return found
 
@@ -95,6 +105,8 @@ def refit_draft(examples: Examples, config: InformerConfig, choice: DraftChoice,
 
 def fitting_windows(examples: Examples, config: InformerConfig) -> Windows:
     cells = (config.draft_length + config.prediction_length) * config.input_size
-    most = min(MOST_WINDOWS * min(3, examples.cutter.separate_targets), max(100, MOST_CELLS // cells))
+    useful = MOST_WINDOWS * min(MOST_COUNTED_TARGETS, examples.cutter.separate_targets)
+    affordable = max(FEWEST_WINDOWS, MOST_CELLS // cells)
+    most = min(useful, affordable)
     origins = replace(examples, context=config.draft_length).origins(whole_horizon=True)
     return (origins if len(origins) else examples.origins()).at_most(most)

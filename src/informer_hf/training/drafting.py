@@ -12,7 +12,7 @@ from torch import Tensor
 from informer_hf.data.windows import Windows
 from informer_hf.model.configuration import InformerConfig
 from informer_hf.training.draft_solver import DraftChoice, DraftSolver, SolvedDraft, fitting_windows
-from informer_hf.training.ridge import PENALTIES, Design
+from informer_hf.training.ridge import PENALTIES, DesignMatrix
 from informer_hf.training.splits import Examples
 
 FOLD_ROWS = 1500
@@ -20,6 +20,8 @@ TAIL_WEIGHT = 3  # a horizon in the validation tail counts as this many older on
 JUDGED_STEPS = 32
 EXACT = 1e-3  # an error this small is rounding
 POWERS = (1.0, 0.5, 0.25)
+OUTLIER_LEVEL = 0.98  # errors above this quantile are cut to it
+MIN_SPREAD_RATIO = 0.5  # of the spread to the mean error
 
 
 @dataclass
@@ -28,17 +30,18 @@ class DraftFit:
     solved: SolvedDraft
     errors: Tensor  # (windows, horizon): out of sample, in units of each window's seasonal scale, NaN where unobserved
     skill: float  # its error over the best naive forecast's
-    evidence: float  # how many independent horizons it was judged on
+    effective_size: float  # how many independent horizons it was judged on
 
     @property
     def spread(self) -> Tensor:
         """(horizon, 1): the Normal scale whose 80% interval holds 80% of the errors."""
         sizes = self.errors.abs()
-        shape = sizes.minimum(_quantile(sizes, 0.98)).nanmean(dim=0)
+        shape = sizes.minimum(_quantile(sizes, OUTLIER_LEVEL)).nanmean(dim=0)
         shape = shape.nan_to_num(nan=float(shape.nan_to_num().max())).clamp(min=1e-4)
         # With few windows, one lucky step would get no spread; and errors do not fall as the horizon grows.
         shape = shape.maximum(shape.cumsum(dim=0) / torch.arange(1, len(shape) + 1))
-        return (shape * (_quantile(sizes / shape, 0.8) / NormalDist().inv_cdf(0.9)).clamp(min=0.5))[:, None]
+        ratio = _quantile(sizes / shape, 0.8) / NormalDist().inv_cdf(0.9)
+        return (shape * ratio.clamp(min=MIN_SPREAD_RATIO))[:, None]
 
 
 def choose_draft(
@@ -50,22 +53,24 @@ def choose_draft(
     earlier: Tensor | None = None,
 ) -> DraftFit:
     """`fixed` names the config's fields that are not to be chosen. With `earlier` weights, only a penalty is."""
-    may_transform = config.nonnegative and config.distribution_output == "quantile" and "value_power" not in fixed
+    may_transform = config.nonnegative and config.head_class.allows_power_transform and "value_power" not in fixed
     windows = fitting_windows(training, config)
     # One tail is one season of one year, whose shocks all series share, so stretches of the past judge as well.
     use_folds = earlier is None
-    in_tail, in_folds = everything.independent_horizons(selection), use_folds * training.independent_horizons(windows)
-    evidence, tail_share = in_tail + in_folds, TAIL_WEIGHT * in_tail / (TAIL_WEIGHT * in_tail + in_folds)
-    margin = 1 + 0.25 / math.sqrt(evidence) + 1.5 / evidence
+    in_tail = everything.independent_horizons(selection)
+    in_folds = training.independent_horizons(windows) if use_folds else 0.0
+    effective_size = in_tail + in_folds
+    tail_share = TAIL_WEIGHT * in_tail / (TAIL_WEIGHT * in_tail + in_folds)
+    margin = 1 + 0.25 / math.sqrt(effective_size) + 1.5 / effective_size
     best: tuple[float, DraftChoice, Search] | None = None
     naive = math.inf
     for power in POWERS if may_transform else [config.value_power]:
         solver = DraftSolver(training, windows, _with_power(config, power), earlier)
-        search = Search(solver, Design.of(everything, selection, solver.config), use_folds)
+        search = Search(solver, DesignMatrix.of(everything, selection, solver.config), use_folds)
         shapes = _shapes(config, fixed) if best is None else [(best[1].look_back, best[1].covariates)]
         errors = search.errors(shapes, tail_share)
         naive = min(naive, *(error for choice, error in errors.items() if choice.penalty == math.inf))
-        judged = {choice: error * margin ** choice.boldness(config.draft_length) for choice, error in errors.items()}
+        judged = {choice: error * margin ** choice.complexity(config.draft_length) for choice, error in errors.items()}
         choice = min(judged, key=judged.__getitem__)
         if best is not None and judged[choice] >= best[0]:
             break
@@ -73,13 +78,13 @@ def choose_draft(
     assert best is not None
     _, choice, search = best
     solved = search.solver.solved(choice)
-    return DraftFit(choice, solved, search.residuals(choice, solved), error / naive, evidence)
+    return DraftFit(choice, solved, search.residuals(choice, solved), error / naive, effective_size)
 
 
 class Search:
     """Judges drafts of one transform on folds: each is the moments to fit on, and the rows to judge on."""
 
-    def __init__(self, solver: DraftSolver, tail: Design, use_folds: bool) -> None:
+    def __init__(self, solver: DraftSolver, tail: DesignMatrix, use_folds: bool) -> None:
         self.solver, self.folds = solver, {0: (solver.moments, tail)}
         for number, (rows, moments) in enumerate(solver.stretches if use_folds else (), start=1):
             if moments is not solver.moments:
@@ -93,7 +98,7 @@ class Search:
         solver, config, others = self.solver, self.solver.config, len(self.folds) - 1
         shares = [tail_share, *[(1 - tail_share) / others] * others] if others else [1.0]
         steps = torch.linspace(0, config.prediction_length - 1, min(JUDGED_STEPS, config.prediction_length)).long()
-        priors = ["earlier"] if solver.earlier is not None else ["mean", "last", "seasonal"][: 2 + (solver.season > 1)]
+        priors = self._priors()
         found: dict[DraftChoice, float] = {}
         for (look_back, covariates), ((moments, judged), share) in product(
             shapes, zip(self.folds.values(), shares, strict=True)
@@ -107,6 +112,11 @@ class Search:
                     error = math.sqrt(absolute * math.sqrt(squared)) + EXACT
                     found[choice] = found.get(choice, 1.0) * error**share
         return found
+
+    def _priors(self) -> list[str]:
+        if self.solver.earlier is not None:
+            return ["earlier"]
+        return ["mean", "last", "seasonal"] if self.solver.season > 1 else ["mean", "last"]
 
     def residuals(self, choice: DraftChoice, solved: SolvedDraft) -> Tensor:
         columns, weights = self.solver.columns(choice.look_back, choice.covariates), [solved.weight, *solved.held_out]

@@ -18,14 +18,14 @@ from informer_hf.data.windows import WindowCutter
 from informer_hf.evaluation.baselines import draft_alone
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.batches import RandomBatches
-from informer_hf.training.calibration import Validation, calibrate, carry_calibration, choose_kept_shares
+from informer_hf.training.calibration import Validation, calibrate, carry_calibration, choose_shrinkage
 from informer_hf.training.draft_solver import SolvedDraft, refit_draft
 from informer_hf.training.drafting import DraftFit, choose_draft
-from informer_hf.training.growing import grown
 from informer_hf.training.loop import Loop, Phase, Progress, Validate
 from informer_hf.training.options import FitOptions, default_accelerator
 from informer_hf.training.recipe import derive_budget, derive_config
 from informer_hf.training.report import FitReport, data_shape, recipe_of
+from informer_hf.training.resizing import resize_embeddings
 from informer_hf.training.schedules import Schedule
 from informer_hf.training.splits import Examples, error_units, training_lengths, validation_windows
 
@@ -51,7 +51,7 @@ class Fit:
         self.store, self.schema, self.fixed = store, schema, set(overrides)
         splits = training_lengths(store, schema, horizon, options.validation_length)
         schema.record_training(store.keys, store.first_steps + store.lengths)
-        self.base = None if base is None else grown(base, schema, store)
+        self.base = None if base is None else resize_embeddings(base, schema, store)
         # The draft of a model that is being fine-tuned is the prior of the new one.
         self._earlier_draft = None if base is None or base.model.draft is None else base.model.draft.weight.cpu()
         self.config = self.base.config if self.base else derive_config(store, splits, schema, horizon, overrides)
@@ -72,21 +72,21 @@ class Fit:
             report = FitReport(data_shape(self.store), {})
             if self.validates:
                 progress = self._select()
-                shares, fitted = self._calibrated(draft)
+                shrinkage, fitted = self._calibrated(draft)
                 scored = replace(self.everything, units=error_units(self.training.cutter.store))
                 with warnings.catch_warnings(action="ignore", category=UserWarning):  # they concern real forecasts
                     report.validate(fitted, scored, self.calibration, None if draft is None else draft.skill)
             else:  # what an earlier validation left out stays out
-                progress, shares, fitted = Progress(), self.model.parameter_projection.in_use(), deepcopy(self.model)
+                progress, shrinkage, fitted = Progress(), self.model.parameter_projection.in_use(), deepcopy(self.model)
             refit_steps = 0
             if self.options.refit or not self.validates:
-                refit_steps = self._refit(draft, progress, shares)
+                refit_steps = self._refit(draft, progress, shrinkage)
                 carry_calibration(fitted, self.model, self.selecting if self.validates else None)
                 fitted = self.model
         for tensor in fitted.requires_grad_().state_dict().values():
             broadcast(tensor)
         steps = {"batch_size": self._batch_size, "steps": progress.best_step, "refit_steps": refit_steps}
-        report.recipe = recipe_of(fitted, None if draft is None else draft.choice, shares) | steps
+        report.recipe = recipe_of(fitted, None if draft is None else draft.choice, shrinkage) | steps
         report.stopped, report.seconds = progress.stopped, time.monotonic() - self.started
         return fitted.eval(), report
 
@@ -125,15 +125,17 @@ class Fit:
         return self._train("selection", schedule, self.training, self.selecting.loss, share)
 
     def _calibrated(self, draft: DraftFit | None) -> tuple[tuple[float, float], InformerForPrediction]:
-        """The kept shares, and a copy of the model with them and its calibration applied."""
+        """The shrinkage, and a copy of the model with that and its calibration applied."""
         fitted = deepcopy(self.model)
-        shares = (1.0, 1.0) if draft is None else broadcast_object_list([choose_kept_shares(fitted, self.selecting)])[0]
-        fitted.parameter_projection.shrink(*shares)
+        shrinkage = (
+            (1.0, 1.0) if draft is None else broadcast_object_list([choose_shrinkage(fitted, self.selecting)])[0]
+        )
+        fitted.parameter_projection.shrink(*shrinkage)
         if fitted.calibration is not None:
-            calibrate(fitted, Validation(self.everything, self.calibration, fitted.device), draft, max(shares))
-        return shares, fitted
+            calibrate(fitted, Validation(self.everything, self.calibration, fitted.device), draft, max(shrinkage))
+        return shrinkage, fitted
 
-    def _refit(self, draft: DraftFit | None, selected: Progress, shares: tuple[float, float]) -> int:
+    def _refit(self, draft: DraftFit | None, selected: Progress, shrinkage: tuple[float, float]) -> int:
         most = self.options.max_steps
         if draft is not None:
             self._use(refit_draft(self.everything, self.config, draft.choice, self._earlier_draft))
@@ -142,9 +144,9 @@ class Fit:
             steps = steps if most is None else min(steps, most - selected.step)
         else:
             steps = min(UPDATE_STEPS, self.budget.steps) if most is None else most
-        schedule = Schedule(steps * any(shares), self._rate * 0.7, self._rate * 0.1, offset=selected.step)
+        schedule = Schedule(steps * any(shrinkage), self._rate * 0.7, self._rate * 0.1, offset=selected.step)
         progress = self._train("refit", schedule, self.everything, None, 1.0)
-        self.model.parameter_projection.shrink(*shares)
+        self.model.parameter_projection.shrink(*shrinkage)
         selected.stopped = progress.stopped or selected.stopped
         return progress.best_step
 
@@ -158,7 +160,7 @@ class Fit:
         batches = RandomBatches(examples, size, self.config, self.solved)
         deadline = self.started + time_share * (options.time_limit or math.inf)
         fingerprint = self._fingerprint(schedule) if options.checkpoint_dir else ""
-        noise = VALIDATION_NOISE / math.sqrt(self.selecting.evidence) if validate else 0.0
+        noise = VALIDATION_NOISE / math.sqrt(self.selecting.effective_size) if validate else 0.0
         phase = Phase(name, schedule, batches, validate, noise, deadline, fingerprint)
         return Loop(self.model, phase, options, self.accelerator).run()
 

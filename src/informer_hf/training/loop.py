@@ -4,9 +4,8 @@ import math
 import time
 import warnings
 from collections.abc import Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,19 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast, broadcast_object_list, send_to_device
-from torch.utils.checkpoint import checkpoint
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import tqdm
 
 from informer_hf.files.write import atomic_path
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.optimizer import paced_optimizer
+from informer_hf.training.optimizer import build_optimizer
 from informer_hf.training.options import FitOptions
 from informer_hf.training.schedules import Schedule
 
-CHECKS, PATIENCE, GIVEN_BACK = 20, 7, 0.2
+CHECKS, MIN_STEPS_BETWEEN_CHECKS = 20, 10
+PATIENCE = 7  # checks without a gain
+GIVEN_BACK = 0.2  # the share of its gain that longer training may lose, and still be kept
+MAX_GRADIENT_NORM = 1.0
 AVERAGING = 4  # the average of the weights spans about one in this many of the steps so far
 Validate = Callable[[InformerForPrediction], float]
 
@@ -54,11 +56,13 @@ class Loop:
         self, model: InformerForPrediction, phase: Phase, options: FitOptions, accelerator: Accelerator
     ) -> None:
         self.model, self.phase, self.options, self.accelerator = model, phase, options, accelerator
+        if options.accelerator is not None:
+            self.accelerator = _borrowed(accelerator)
         self.averaged = deepcopy(model).eval()
         self._weights = [weight.detach() for weight in self.model.parameters()]
         self._averaged_weights = [weight.detach() for weight in self.averaged.parameters()]
         self._trained = [weight for weight in model.parameters() if weight.requires_grad]
-        self.optimizer = paced_optimizer(model)
+        self.optimizer = build_optimizer(model)
         self.progress = Progress(best_weights=_copied(model))
         self.file = None if options.checkpoint_dir is None else Path(options.checkpoint_dir) / f"{phase.name}.pt"
 
@@ -67,11 +71,12 @@ class Loop:
         accelerator, progress, steps = self.accelerator, self._resumed(), self.phase.schedule.steps
         wrapped, optimizer = accelerator.prepare_model(self.model), accelerator.prepare_optimizer(self.optimizer)
         self.model.train()
-        set_checkpointing(self.model, self.options.activation_checkpointing)
+        if self.options.activation_checkpointing:
+            set_checkpointing(self.model, True)
         if self.options.freeze_encoder:
             self.model.get_encoder().eval()
         shown = self.options.verbose and accelerator.is_local_main_process
-        every = max(1, min(steps, max(10, steps // CHECKS)))
+        every = _steps_between_checks(steps)
         with tqdm(
             total=steps, initial=progress.step, desc=self.phase.name, leave=False, disable=None if shown else True
         ) as bar:
@@ -84,8 +89,8 @@ class Loop:
                         break
                 self._check(float(accelerator.reduce(torch.stack(losses).mean(), "mean")), every)
         accelerator.unwrap_model(wrapped, keep_fp32_wrapper=False)
-        accelerator._models.pop(), accelerator._optimizers.pop()  # a user's accelerator must not keep them alive
-        set_checkpointing(self.model, False)
+        if self.options.activation_checkpointing:
+            set_checkpointing(self.model, False)
         self.phase.schedule.finish(self.model)
         self.model.load_state_dict(progress.best_weights)
         self.model.eval().zero_grad()
@@ -103,11 +108,12 @@ class Loop:
                 accelerator.backward(loss)
             losses.append(loss.detach())
         accelerator.unscale_gradients(optimizer)
-        torch.nn.utils.clip_grad_norm_(self._trained, 1.0, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self._trained, MAX_GRADIENT_NORM, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
         self.progress.step += 1
-        torch._foreach_lerp_(self._averaged_weights, self._weights, AVERAGING / (self.progress.step + AVERAGING - 1))
+        newest_share = AVERAGING / (self.progress.step + AVERAGING - 1)
+        get_ema_multi_avg_fn(decay=1 - newest_share)(self._averaged_weights, self._weights, None)
         return torch.stack(losses).mean()
 
     def _check(self, training_loss: float, every: int) -> None:
@@ -170,7 +176,28 @@ class Loop:
 
 
 def set_checkpointing(model: InformerForPrediction, enabled: bool) -> None:
-    model._set_gradient_checkpointing(enabled, partial(checkpoint, use_reentrant=False))
+    has_new_names = hasattr(model, "activation_checkpointing_enable")  # transformers 5.17 has not
+    if enabled:
+        enable = model.activation_checkpointing_enable if has_new_names else model.gradient_checkpointing_enable
+        enable({"use_reentrant": False})
+    else:
+        disable = model.activation_checkpointing_disable if has_new_names else model.gradient_checkpointing_disable
+        disable()
+
+
+def _borrowed(accelerator: Accelerator) -> Accelerator:
+    """The same settings and trackers, with its own record of what is prepared.
+
+    A user's accelerator must neither keep our model alive, nor save it with theirs.
+    """
+    borrowed = copy(accelerator)
+    borrowed.free_memory()
+    return borrowed
+
+
+def _steps_between_checks(steps: int) -> int:
+    wanted = max(MIN_STEPS_BETWEEN_CHECKS, steps // CHECKS)
+    return min(wanted, steps)
 
 
 def _copied(model: torch.nn.Module) -> dict[str, torch.Tensor]:

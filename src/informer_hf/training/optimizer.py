@@ -1,24 +1,40 @@
-"""AdamW, at two paces."""
+"""AdamW, with a learning-rate multiplier for each part of the network."""
 
 from collections import defaultdict
 
 import torch
+from torch import Tensor
 
 from informer_hf.model.prediction import InformerForPrediction
 
-WEIGHT_DECAY = 0.5
-# Attention over the whole context can tell which window it is in, and soon memorises its future. The per-step
-# readout cannot, so it learns faster and takes what it can first.
-READOUT_PACE, ATTENTION_PACE = 3.0, 0.3
+BETAS = (0.9, 0.99)
+WEIGHT_DECAY, WEIGHT_DECAY_WITH_DRAFT = 0.01, 0.5
+READOUT_LR_MULTIPLIER, ATTENTION_LR_MULTIPLIER = 3.0, 0.3
+ATTENTION_PARTS = ("model.encoder", "model.decoder", "readout.unpatch")
+LR_MULTIPLIER = "pace"  # its key in a parameter group, which a resumable run saves
 
 
-def paced_optimizer(model: InformerForPrediction) -> torch.optim.AdamW:
-    """Each group's `pace` multiplies the schedule's learning rate."""
+def lr_multiplier(name: str, has_draft: bool) -> float:
+    """Attention can tell which window it is in and memorise its future. The readout cannot, so it learns first."""
+    if not has_draft:
+        return 1.0
+    return ATTENTION_LR_MULTIPLIER if name.startswith(ATTENTION_PARTS) else READOUT_LR_MULTIPLIER
+
+
+def weight_decay(weight: Tensor, has_draft: bool) -> float:
+    if weight.ndim <= 1:  # biases and norms
+        return 0.0
+    return WEIGHT_DECAY_WITH_DRAFT if has_draft else WEIGHT_DECAY
+
+
+def build_optimizer(model: InformerForPrediction) -> torch.optim.AdamW:
+    has_draft = model.config.draft_length > 0
     groups = defaultdict(list)
     for name, weight in model.named_parameters():
-        is_attention = name.startswith(("model.encoder", "model.decoder", "readout.unpatch"))
-        pace = 1.0 if not model.config.draft_length else ATTENTION_PACE if is_attention else READOUT_PACE
         if weight.requires_grad:
-            groups[pace, (WEIGHT_DECAY if model.config.draft_length else 0.01) * (weight.ndim > 1)].append(weight)
-    settings = [{"params": weights, "pace": pace, "weight_decay": decay} for (pace, decay), weights in groups.items()]
-    return torch.optim.AdamW(settings, betas=(0.9, 0.99), fused=True)
+            groups[lr_multiplier(name, has_draft), weight_decay(weight, has_draft)].append(weight)
+    settings = [
+        {"params": weights, LR_MULTIPLIER: multiplier, "weight_decay": decay}
+        for (multiplier, decay), weights in groups.items()
+    ]
+    return torch.optim.AdamW(settings, betas=BETAS, fused=True)

@@ -11,14 +11,22 @@ from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
 from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.forecast.draft import covariate_count
+from informer_hf.model.forecast.registry import HEADS
 
 MAX_HORIZON, MAX_CONTEXT = 10_000, 1_000_000
+SHORT_CONTEXT, LONG_CONTEXT = 48, 672  # the usual bounds on a derived context
 CONTEXT_TOKENS = 15
+WIDTH, SMALL_DATA_CELLS = 32, 5000
+MAX_STATIC_EMBEDDING = 4
 ANALOGUE_SEASONS, MAX_ANALOGUE_COVARIATES = 28, 16
 MAX_DRAFT_LENGTH, MAX_DRAFT_COVARIATES = 720, 1500
+SHORT_DRAFT_LENGTH, DRAFT_SEASONS, DRAFT_COVARIATE_STEPS = 96, 5, 24
 # The default budget, in multiply-adds of forward passes, so that a seed gives the same model on any machine.
 WORK, BATCH_WORK = 2.2e11, 2e8
 MOST_STEPS, PASSES = 1500, 6
+MIN_STEPS, BASE_STEPS = 200, 150
+SMALL_BATCH_SIZE, MAX_BATCH_SIZE, BATCHES_IN_A_PASS = 32, 128, 16
+LEARNING_RATE, FULL_RATE_WIDTH = 3e-3, 64  # a wider network learns more slowly
 DERIVED_FROM_DATA = (
     *("prediction_length", "input_size", "num_time_features", "time_cardinality", "cardinality"),
     *("num_dynamic_real_features", "num_past_real_features", "num_static_real_features"),
@@ -54,24 +62,26 @@ def derive_config(
     """Validation starts at `splits`. The schema gets the features that the config counts."""
     frequency, typical = store.frequency, _typical(splits)
     # The network copes with a padded context, but the draft needs windows that fill its look-back.
-    longest, room = max(2, _typical(store.lengths) * 2 // 3), max(2, min(typical * 2 // 3, typical - horizon))
+    longest = max(2, _typical(store.lengths) * 2 // 3)
+    fillable = min(typical * 2 // 3, typical - horizon)
+    room = max(2, fillable)
     seasons = [season for season in frequency.seasons if season <= min(longest, 2 * MAX_DRAFT_LENGTH)]
-    cycle = max((season for season in seasons if season < 8 * max(horizon, seasons[0])), default=1)
-    context = overrides.get("context_length") or min(max(2 * cycle, 3 * horizon, 48), max(672, horizon), longest)
+    context = overrides.get("context_length") or _context_length(horizon, seasons, longest)
 
     fields: dict[str, Any] = {"context_length": context, **_size(store), "scaling": "std"}
     if overrides.get("decoding", "generative") == "generative":
         fields |= _one_pass(context, horizon, room, seasons, schema, overrides)
     else:
         fields |= {"lags_sequence": gluonts_lags(frequency, typical - context), "time_embedding": "continuous"}
-    if overrides.get("distribution_output") == "negative_binomial":
+    head = HEADS.get(overrides.get("distribution_output", ""))
+    if head is not None and head.models_counts:
         fields["scaling"] = "mean"
     fields |= overrides
 
     as_tables = fields["time_embedding"] != "continuous"
     schema.calendar = calendar_fields(frequency, int(store.lengths.max())) if as_tables else gluonts_fields(frequency)
     fields["time_cardinality"] = [FIELDS[name][0] for name in schema.calendar if as_tables]
-    fields.setdefault("embedding_dimension", [min(4, size) for size in schema.static_cardinalities])
+    fields.setdefault("embedding_dimension", [min(MAX_STATIC_EMBEDDING, size) for size in schema.static_cardinalities])
     config = InformerConfig(prediction_length=horizon, **fields | feature_fields(schema) | support_fields(store))
     if "draft_covariate_length" not in overrides and not 0 < covariate_count(config) <= MAX_DRAFT_COVARIATES:
         config.draft_covariate_length = 0
@@ -80,10 +90,11 @@ def derive_config(
 
 def feature_fields(schema: Schema) -> dict[str, Any]:
     roles = schema.roles
+    holiday_columns = HOLIDAY_COLUMNS if schema.holidays else 0
     return {
         "input_size": len(roles.targets) if schema.joint else 1,
         "num_time_features": len(schema.calendar),
-        "num_dynamic_real_features": HOLIDAY_COLUMNS * bool(schema.holidays) + len(schema.reals(roles.known)),
+        "num_dynamic_real_features": holiday_columns + len(schema.reals(roles.known)),
         "num_past_real_features": len(schema.reals(roles.past)),
         "num_static_real_features": len(schema.reals(roles.static)),
         "num_static_categorical_features": len(schema.static_cardinalities),
@@ -96,11 +107,24 @@ def feature_fields(schema: Schema) -> dict[str, Any]:
 def derive_budget(config: InformerConfig, windows: int) -> Budget:
     """As many steps as the data can feed, within a fixed amount of arithmetic."""
     work = _multiply_adds(config)
-    batch_size = min(
-        128, max(1, 2 ** round(math.log2(BATCH_WORK / work))), max(32, 2 ** int(math.log2(max(1, windows / 16))))
-    )
-    steps = min(max(WORK / (work * batch_size), 200), 150 + PASSES * windows / batch_size, MOST_STEPS)
-    return Budget(int(steps), batch_size, 3e-3 * min(1, 64 / config.d_model))
+    affordable_batch = max(1, 2 ** round(math.log2(BATCH_WORK / work)))
+    windows_in_a_batch = max(1, windows / BATCHES_IN_A_PASS)
+    useful_batch = max(SMALL_BATCH_SIZE, 2 ** int(math.log2(windows_in_a_batch)))
+    batch_size = min(affordable_batch, useful_batch, MAX_BATCH_SIZE)
+
+    affordable_steps = max(WORK / (work * batch_size), MIN_STEPS)
+    useful_steps = BASE_STEPS + PASSES * windows / batch_size
+    steps = min(affordable_steps, useful_steps, MOST_STEPS)
+    return Budget(int(steps), batch_size, LEARNING_RATE * min(1, FULL_RATE_WIDTH / config.d_model))
+
+
+def _context_length(horizon: int, seasons: list[int], longest: int) -> int:
+    """Two of the longest season that bears on the horizon, or three horizons."""
+    relevant = [season for season in seasons if season < 8 * max(horizon, seasons[0])]
+    cycle = max(relevant, default=1)
+    wanted = max(2 * cycle, 3 * horizon, SHORT_CONTEXT)
+    affordable = max(LONG_CONTEXT, horizon)
+    return min(wanted, affordable, longest)
 
 
 def _typical(lengths: np.ndarray) -> int:
@@ -110,15 +134,15 @@ def _typical(lengths: np.ndarray) -> int:
 
 
 def _size(store: SeriesStore) -> dict[str, Any]:
-    width, is_small = 32, store.lengths.sum() * store.values.shape[1] < 5000
+    is_small = store.lengths.sum() * store.values.shape[1] < SMALL_DATA_CELLS
     rates = ("attention_dropout", "encoder_layerdrop", "decoder_layerdrop")
     return {
-        "d_model": width,
-        "encoder_ffn_dim": 2 * width,
-        "decoder_ffn_dim": 2 * width,
+        "d_model": WIDTH,
+        "encoder_ffn_dim": 2 * WIDTH,
+        "decoder_ffn_dim": 2 * WIDTH,
         "readout_dim": 32 if is_small else 64,
         "decoder_layers": 1,
-        "init_std": 0.5 / math.sqrt(width),
+        "init_std": 0.5 / math.sqrt(WIDTH),
         "dropout": 0.1,
         "activation_dropout": 0.1,
         **dict.fromkeys(rates, 0.0),
@@ -132,9 +156,11 @@ def _one_pass(
     patch = overrides.get("patch_length") or _patch_length(max(context, horizon), season)
     if "context_length" not in overrides and context > patch:
         context -= context % patch
-    look_back = overrides.get(
-        "draft_length", min(max(context, 5 * max(seasons, default=0), 96), room, MAX_DRAFT_LENGTH)
-    )
+    longest_season = max(seasons, default=0)
+    wanted_look_back = max(context, DRAFT_SEASONS * longest_season, SHORT_DRAFT_LENGTH)
+    look_back = overrides.get("draft_length", min(wanted_look_back, room, MAX_DRAFT_LENGTH))
+    recent_steps = min(horizon, DRAFT_COVARIATE_STEPS)
+    covariate_steps = max(season, recent_steps)
     lags = {1, 2, season, 2 * season, 3 * season}
     for longer in seasons[1:]:
         lags |= {longer - season, longer, 2 * longer}
@@ -145,17 +171,20 @@ def _one_pass(
         "label_length": min(patch, context),
         "lags_sequence": sorted(lag for lag in lags if lag <= max(context, look_back)),
         "draft_length": look_back,
-        "draft_covariate_length": min(look_back, max(season, min(horizon, 24))),
+        "draft_covariate_length": min(look_back, covariate_steps),
         "season_length": overrides.get("season_length", season if 2 * season <= context else min(1, context - 1)),
         "observed_mask_input": True,
         "time_embedding": "learned",
     }
     covariates, step = feature_fields(schema)["num_dynamic_real_features"], fields["season_length"]
-    if covariates <= MAX_ANALOGUE_COVARIATES and look_back and step > (covariates == 0):
-        fields["analogue_seasons"] = max(0, min(ANALOGUE_SEASONS, min(room, 2 * MAX_DRAFT_LENGTH) // step) - 1)
-    return (
-        fields if {"loss", "distribution_output"} & overrides.keys() else fields | {"distribution_output": "quantile"}
-    )
+    shortest_season = 1 if covariates else 2  # without a season, only covariates can make two steps alike
+    if covariates <= MAX_ANALOGUE_COVARIATES and look_back and step >= shortest_season:
+        reach = min(room, 2 * MAX_DRAFT_LENGTH)
+        whole_seasons = min(ANALOGUE_SEASONS, reach // step)
+        fields["analogue_seasons"] = max(0, whole_seasons - 1)
+    if "loss" not in overrides and "distribution_output" not in overrides:
+        fields["distribution_output"] = "quantile"
+    return fields
 
 
 def _patch_length(steps: int, season: int) -> int:
@@ -179,5 +208,7 @@ def _multiply_adds(config: InformerConfig) -> float:
     )
     tokens = config.label_tokens + config.horizon_tokens
     decoder = tokens * (config.feature_size + config.decoder_layers * (6 * width + 2 * config.decoder_ffn_dim))
-    readout = config.has_readout * config.prediction_length * config.readout_dim * (width + 4 * config.readout_dim)
+    readout = 0
+    if config.has_readout:
+        readout = config.prediction_length * config.readout_dim * (width + 4 * config.readout_dim)
     return width * (encoder + decoder) + readout + 100 * config.past_length

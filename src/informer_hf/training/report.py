@@ -9,7 +9,7 @@ from informer_hf.evaluation.baselines import draft_alone, seasonal_naive
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms
 from informer_hf.inference.forecasts import model_forecasts
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.calibration import PRIOR_EVIDENCE
+from informer_hf.training.calibration import PRIOR_SAMPLE_SIZE
 from informer_hf.training.draft_solver import DraftChoice
 from informer_hf.training.splits import Examples
 
@@ -19,20 +19,40 @@ SKILL_THRESHOLD = 0.97
 
 @dataclass
 class FitReport:
-    data: dict[str, Any]  # the shape of the training data, never its values
+    """What a fit chose, and how that did on validation. Printing it gives a summary.
+
+    Attributes:
+        data: The shape of the training data, never its values.
+        recipe: The network's size, the draft's settings, the shrinkage, the widening and the steps taken.
+        validation: The MASE of the model and the baselines, on windows that did not drive the selection.
+        error_over_naive: The out-of-sample error over the best naive forecast's. None without validation.
+        stopped: Why training stopped early, if it did.
+        seconds: How long the fit took.
+    """
+
+    data: dict[str, Any]
     recipe: dict[str, Any]
-    validation: dict[str, float] = field(default_factory=dict)  # MASE, on windows that did not drive the selection
+    validation: dict[str, float] = field(default_factory=dict)
     error_over_naive: float | None = None
     stopped: str = ""
     seconds: float = 0.0
 
     @property
     def has_skill(self) -> bool | None:
+        """Whether the model clearly beat a naive forecast. None without validation."""
         return None if self.error_over_naive is None else self.error_over_naive < SKILL_THRESHOLD
 
     def validate(
         self, model: InformerForPrediction, examples: Examples, windows: Windows, draft_skill: float | None
     ) -> None:
+        """Fill in `validation` and `error_over_naive`.
+
+        Args:
+            model: The calibrated model.
+            examples: The series, with their units of error.
+            windows: The windows to score.
+            draft_skill: The draft's error over the best naive forecast's, if there is a draft.
+        """
         cutter = examples.cutter
         truth, units = cutter.truth(windows), cutter.of_target(examples.units, windows)
         methods = {"model": model_forecasts(model, cutter, windows, WQL_LEVELS)}
@@ -46,10 +66,9 @@ class FitReport:
             pinball.append(float((terms["pinball"] / units[:, None]).sum()))
         gain = pinball[0] / pinball[1] if pinball[1] else 1.0
         # The draft's skill was measured on more windows than these, which only say what the network adds to it.
-        evidence = examples.independent_horizons(windows)
-        self.error_over_naive = (
-            gain if draft_skill is None else draft_skill * gain ** (evidence / (evidence + PRIOR_EVIDENCE))
-        )
+        size = examples.independent_horizons(windows)
+        trust = size / (size + PRIOR_SAMPLE_SIZE)
+        self.error_over_naive = gain if draft_skill is None else draft_skill * gain**trust
 
     def __str__(self) -> str:
         lines = [f"Fitted in {self.seconds:.1f} s. Recipe: {_listed(self.recipe)}."]
@@ -76,7 +95,9 @@ def data_shape(store: SeriesStore) -> dict[str, Any]:
     }
 
 
-def recipe_of(model: InformerForPrediction, draft: DraftChoice | None, shares: tuple[float, float]) -> dict[str, Any]:
+def recipe_of(
+    model: InformerForPrediction, draft: DraftChoice | None, shrinkage: tuple[float, float]
+) -> dict[str, Any]:
     config = model.config
     recipe = {
         "context": config.context_length,
@@ -86,7 +107,7 @@ def recipe_of(model: InformerForPrediction, draft: DraftChoice | None, shares: t
     }
     if draft is not None:
         recipe |= {"value_power": draft.power, "draft_look_back": draft.look_back, "draft_prior": draft.prior}
-        recipe |= {"draft_penalty": str(draft.penalty), "kept_correction": shares[0], "kept_spread": shares[1]}
+        recipe |= {"draft_penalty": str(draft.penalty), "kept_correction": shrinkage[0], "kept_spread": shrinkage[1]}
     return recipe if model.calibration is None else recipe | {"widening": float(model.calibration.widening)}
 
 

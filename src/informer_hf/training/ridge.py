@@ -17,11 +17,12 @@ from informer_hf.model.seasonal import seasonal_scale
 from informer_hf.training.splits import Examples
 
 CUT_CELLS, SCALING_STEPS = 500_000, 1440
+WEIGHT_LIMITS = (0.02, 0.99)  # the quantiles to which the rows' weights are clipped
 PENALTIES = [1e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0, 3.0, 10.0, math.inf]
 
 
 @dataclass
-class Design:
+class DesignMatrix:
     """One row for each window and target, in scaled units."""
 
     x: Tensor  # (rows, regressors)
@@ -35,24 +36,25 @@ class Design:
     steps: Tensor  # the origin's place in time
 
     @classmethod
-    def of(cls, examples: Examples, windows: Windows, config: InformerConfig) -> "Design":
+    def of(cls, examples: Examples, windows: Windows, config: InformerConfig) -> "DesignMatrix":
         # The map follows a series' level and scale, so a very long context would only slow the cutting.
         config = copy(config)
-        config.context_length = min(config.context_length, max(SCALING_STEPS, 2 * config.season_length))
+        enough_to_scale = max(SCALING_STEPS, 2 * config.season_length)
+        config.context_length = min(config.context_length, enough_to_scale)
         examples = replace(examples, cutter=replace(examples.cutter, past_length=config.past_length))
         size = max(1, CUT_CELLS // (config.past_length + config.prediction_length))
         parts = [_rows(examples, batch, config) for batch in windows.batches(size)]
         design = cls(*(torch.cat(columns) for columns in zip(*parts, strict=True)))
         # A few windows far calmer or wilder than their series must not decide the map.
-        low, high = design.weight.quantile(design.weight.new_tensor([0.02, 0.99]))
+        low, high = design.weight.quantile(design.weight.new_tensor(WEIGHT_LIMITS))
         design.weight = (design.weight.clamp(low, high) / high * design.observed.float().mean(1, keepdim=True)).float()
         return design
 
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, rows: Tensor) -> "Design":
-        return Design(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, rows: Tensor) -> "DesignMatrix":
+        return DesignMatrix(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def moments(self) -> Tensor:
         """X'X beside X'Y, weighted: (regressors, regressors + horizon)."""
@@ -77,8 +79,10 @@ def _rows(examples: Examples, windows: Windows, config: InformerConfig) -> list[
         [config.past_length, config.prediction_length], dim=1
     )
     steps = torch.from_numpy(examples.places(windows))
-    rough = seasonal_scale(past, inputs.past_observed, config) if config.season_length else torch.ones_like(past[:, :1])
-    by_target = (future, observed, scaling.loc, scaling.scale, unit, rough, (scaling.unit / unit).square())
+    seasonal = (
+        seasonal_scale(past, inputs.past_observed, config) if config.season_length else torch.ones_like(past[:, :1])
+    )
+    by_target = (future, observed, scaling.loc, scaling.scale, unit, seasonal, (scaling.unit / unit).square())
     return [
         regressors(past, inputs, config).flatten(0, 1),
         *(part.mT.flatten(0, 1) for part in by_target),

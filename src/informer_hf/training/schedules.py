@@ -7,6 +7,7 @@ import torch
 
 from informer_hf.model.network.prob_sparse import set_sampling_factor
 from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.training.optimizer import LR_MULTIPLIER
 
 WARM_UP_STEPS = 30
 
@@ -28,10 +29,14 @@ class Schedule:
 
     def apply(self, step: int, model: InformerForPrediction, optimizer: torch.optim.Optimizer) -> dict[str, Any]:
         """Set up one step, and return the extra arguments of its forward pass."""
-        warmed = min(1, (step + 1) / min(WARM_UP_STEPS, 1 + self.steps // 5))
+        warm_up_steps = min(WARM_UP_STEPS, 1 + self.steps // 5)
+        warmed = min(1, (step + 1) / warm_up_steps)
+        rate = self.rate + (self.final_rate - self.rate) * step / self.steps
         for group in optimizer.param_groups:
-            group["lr"] = group["pace"] * warmed * (self.rate + (self.final_rate - self.rate) * step / self.steps)
-        config, done = model.config, min(1.0, step / max(1, self.settled_at))
+            group["lr"] = group[LR_MULTIPLIER] * warmed * rate
+        config = model.config
+        curriculum_steps = max(1, self.settled_at)
+        done = min(1.0, step / curriculum_steps)
         if first := self.initial_sampling_factor:
             set_sampling_factor(model, round(first + (config.sampling_factor - first) * done))
         if first := self.initial_context_length:

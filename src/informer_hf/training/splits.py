@@ -13,16 +13,19 @@ from informer_hf.model.configuration import InformerConfig
 
 WANTED_HORIZONS = 240  # a validation tail holds about this many whole horizons, over all series
 VALIDATION_WINDOWS, VALIDATION_CELLS = 4000, 4_000_000
+FEWEST_VALIDATION_WINDOWS = 16
+HORIZON_STEP_COST = 6  # in steps of the past
 SHORTEST_HISTORY = 4
 
 
 def check_long_enough(store: SeriesStore, horizon: int, holdout: int) -> None:
     needed, longest = horizon + max(horizon, 2 * SHORTEST_HISTORY), int(store.lengths.max())
     if longest < needed:
-        held = f", and {holdout} more that are held out" * bool(holdout)
+        held = f", and {holdout} more that are held out" if holdout else ""
+        before = " before those" if holdout else ""
         raise ValueError(
             f"A horizon of {horizon} needs a series of at least {needed} rows with values{held}, but the longest has "
-            f"{longest}{' before those' * bool(holdout)}. Shorten the horizon, or bring more history."
+            f"{longest}{before}. Shorten the horizon, or bring more history."
         )
 
 
@@ -30,7 +33,9 @@ def training_lengths(store: SeriesStore, schema: Schema, horizon: int, validatio
     """Where each series' validation tail starts. Steps that an earlier fit saw cannot validate."""
     if validation_length is None:
         tail = horizon * math.ceil(WANTED_HORIZONS / (len(store) * store.values.shape[1]))
-        tails = np.minimum(np.clip(store.lengths // 6, horizon, tail), store.lengths * 4 // 9)
+        wanted = np.clip(store.lengths // 6, horizon, tail)
+        affordable = store.lengths * 4 // 9  # training keeps the larger part
+        tails = np.minimum(wanted, affordable)
     elif not 0 < validation_length <= store.lengths.max() - horizon - SHORTEST_HISTORY:
         most = store.lengths.max() - horizon - SHORTEST_HISTORY
         raise ValueError(f"validation_length must be from 1 to {most} for this data, but it is {validation_length}.")
@@ -75,7 +80,9 @@ class Examples:
     def origins(self, whole_horizon: bool = False) -> OriginRanges:
         """Early origins see a padded context, which short series cannot do without."""
         lengths, horizon = self.cutter.store.lengths, self.cutter.horizon
-        starts = np.clip(np.minimum(lengths // 3, lengths - horizon - SHORTEST_HISTORY), 1, self.context)
+        latest_start = lengths - horizon - SHORTEST_HISTORY
+        history = np.minimum(lengths // 3, latest_start)
+        starts = np.clip(history, 1, self.context)
         stops = lengths - horizon + 1 if whole_horizon else lengths
         return OriginRanges(starts, stops, self.cutter.separate_targets)
 
@@ -91,11 +98,12 @@ class Examples:
         return replace(self, cutter=replace(self.cutter, store=self.cutter.store.until(lengths)))
 
     def independent_horizons(self, windows: Windows) -> float:
-        """How many windows that do not overlap these amount to: a measure of their evidence."""
+        """How many windows that do not overlap these amount to: their effective sample size."""
         order = np.lexsort((windows.origins, windows.targets, windows.series))
         series, targets, origins = windows.series[order], windows.targets[order], windows.origins[order]
         same = (np.diff(series) == 0) & (np.diff(targets) == 0)
-        count = 1 + float(np.where(same, np.minimum(np.diff(origins) / self.cutter.horizon, 1), 1).sum())
+        new_share = np.minimum(np.diff(origins) / self.cutter.horizon, 1)
+        count = 1 + float(np.where(same, new_share, 1).sum())
         return count / math.sqrt(len(np.unique(targets)))  # the targets of one series move together
 
 
@@ -113,8 +121,8 @@ def error_units(store: SeriesStore) -> np.ndarray:
 def validation_windows(examples: Examples, starts: np.ndarray) -> tuple[Windows, Windows]:
     """Windows to select on, and windows to calibrate on: alternate series, or alternate stretches of time."""
     cutter, origins = examples.cutter, examples.origins_from(starts)
-    # A step of the horizon costs several times a step of the past.
-    most = int(np.clip(VALIDATION_CELLS // (cutter.past_length + 6 * cutter.horizon), 16, VALIDATION_WINDOWS))
+    cells = cutter.past_length + HORIZON_STEP_COST * cutter.horizon
+    most = int(np.clip(VALIDATION_CELLS // cells, FEWEST_VALIDATION_WINDOWS, VALIDATION_WINDOWS))
     windows = origins.at_most(most)
     stretch = np.maximum(4 * cutter.horizon, (origins.stops - starts) // 12)[windows.series]
     turns = windows.series + windows.targets + (windows.origins - starts[windows.series]) // stretch

@@ -9,7 +9,7 @@ from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.recipe import feature_fields, support_fields
 
 
-def grown(base: InformerForPrediction, schema: Schema, store: SeriesStore) -> InformerForPrediction:
+def resize_embeddings(base: InformerForPrediction, schema: Schema, store: SeriesStore) -> InformerForPrediction:
     """A copy in which each new entry starts as the unknown one."""
     support = {name: holds and getattr(base.config, name) for name, holds in support_fields(store).items()}
     with torch.random.fork_rng([]):
@@ -18,7 +18,8 @@ def grown(base: InformerForPrediction, schema: Schema, store: SeriesStore) -> In
         )
     weights = dict(base.state_dict())
     for name, wanted in model.state_dict().items():
-        if added := len(wanted) - len(weights[name]) if wanted.ndim else 0:
+        if wanted.shape != weights[name].shape:
+            added = len(wanted) - len(weights[name])
             weights[name] = torch.cat([weights[name], weights[name][UNKNOWN].expand(added, -1)])
     model.load_state_dict(weights)
     return model.to(base.device).eval()
