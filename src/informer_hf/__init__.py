@@ -1,7 +1,7 @@
 """Probabilistic long-horizon forecasting with Informer, compatible with Hugging Face Transformers."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from wrapt import register_post_import_hook
 
@@ -21,17 +21,41 @@ _HOMES = {
     "diagnose_attention": "evaluation.diagnosis",
     "read_table": "files.read",
 }
-__all__ = list(_HOMES)
+__all__ = [
+    "Forecaster",
+    "InformerConfig",
+    "InformerForPrediction",
+    "InformerModel",
+    "InformerPreTrainedModel",
+    "InformerPredictor",
+    "ProbSparseAttention",
+    "WindowDataset",
+    "collate_windows",
+    "diagnose_attention",
+    "read_table",
+]
 
 # Importing these two modules registers our classes, as soon as transformers has the place for them.
 register_post_import_hook(lambda _: import_module(".integrations.auto", __name__), "transformers")
 register_post_import_hook(lambda _: import_module(".integrations.pipeline", __name__), "transformers.pipelines")
 
+if TYPE_CHECKING:
+    from informer_hf.evaluation.diagnosis import diagnose_attention
+    from informer_hf.files.read import read_table
+    from informer_hf.forecaster import Forecaster
+    from informer_hf.integrations.gluonts_predictor import InformerPredictor
+    from informer_hf.integrations.window_dataset import WindowDataset, collate_windows
+    from informer_hf.model.base import InformerPreTrainedModel
+    from informer_hf.model.configuration import InformerConfig
+    from informer_hf.model.modeling import InformerModel
+    from informer_hf.model.network.prob_sparse import ProbSparseAttention
+    from informer_hf.model.prediction import InformerForPrediction
+else:  # hidden from type checkers, which would otherwise accept any name
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -12,6 +12,7 @@ from informer_hf.checkpoint.format import Checkpoint
 MARK = "<!-- Written by informer-hf, and rewritten at each save. Remove this line to keep your edits. -->"
 CARD_METRICS = ["MASE", "WQL", "sMAPE", "coverage"]
 PLOT = "backtest.png"
+LISTED_NAMES = 30
 
 
 def card_name(folder: Path) -> str:
@@ -37,6 +38,9 @@ def model_card(checkpoint: Checkpoint, repo_id: str | None = None, with_plot: bo
         "holidays": schema.holidays,
     }
     future = ', future="future.csv"' if roles.known else ""
+    needs = "The history needs the columns below."
+    if future:
+        needs += " The future holds the known covariates over the horizon."
     sections = [
         f"---\n{_metadata(checkpoint, repo_id, source, metrics).to_yaml()}\n---\n{MARK}",
         "# Informer forecaster",
@@ -45,8 +49,7 @@ def model_card(checkpoint: Checkpoint, repo_id: str | None = None, with_plot: bo
         "```python\nfrom informer_hf import Forecaster\n\n"
         f'forecaster = Forecaster.from_pretrained("{repo_id or "."}")\n'
         f'forecast = forecaster.predict("history.csv"{future})\n```',
-        "The history needs the columns below."
-        + " The future holds the known covariates over the horizon." * bool(future),
+        needs,
         "## Data",
         _table(["", "value"], [(name, value) for name, value in data.items() if value]),
     ]
@@ -58,8 +61,10 @@ def model_card(checkpoint: Checkpoint, repo_id: str | None = None, with_plot: bo
         sections += [f"## Scores from {source}", _table(["method", *names], rows), _EXPLANATIONS[source]]
     if with_plot:
         sections.append(f"![Backtest]({PLOT})")
-    no_skill = "- **On validation it did not beat a naive forecast.**\n" * bool(report and report.has_skill is False)
-    return "\n\n".join([*sections, "## Limits", no_skill + _LIMITS])
+    limits = _LIMITS
+    if report and report.has_skill is False:
+        limits = "- **On validation it did not beat a naive forecast.**\n" + limits
+    return "\n\n".join([*sections, "## Limits", limits])
 
 
 _EXPLANATIONS = {
@@ -112,8 +117,13 @@ def _table(header: list[str], rows: Iterable[tuple[Any, ...]]) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, list):
-        return ", ".join(map(_cell, value[:30])) + f" and {len(value) - 30} more" * (len(value) > 30)
-    if isinstance(value, float | int) or value is None:
-        return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+        listed, unlisted = ", ".join(map(_cell, value[:LISTED_NAMES])), len(value) - LISTED_NAMES
+        return f"{listed} and {unlisted} more" if unlisted > 0 else listed
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    if isinstance(value, int):
+        return str(value)
     # As character references, a user's punctuation cannot become markup, a link or a table cell.
     return re.sub(r"[^\w -]|(?<![^\W_])_|_(?![^\W_])", lambda found: f"&#{ord(found[0])};", str(value))

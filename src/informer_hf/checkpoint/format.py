@@ -118,7 +118,8 @@ def replacing(folder: Path) -> Iterator[Path]:
     _roll_back(folder)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".saving") as scratch:
         staged, old = Path(scratch, "new"), Path(scratch, "old")
-        staged.mkdir(), old.mkdir()  # type: ignore[func-returns-value]
+        staged.mkdir()
+        old.mkdir()
         yield staged
         names = sorted((file.name for file in staged.iterdir()), key=lambda name: name == STATE)
         for name in names:

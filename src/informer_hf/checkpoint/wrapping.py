@@ -34,8 +34,9 @@ def wrap(model: InformerForPrediction, declared: Declared, categories: Mapping[s
     schema.trained_until = [NEVER_TRAINED] * len(schema.series)  # the checkpoint does not say
     schema.vocabularies = vocabularies
     schema.moments = {name: [0.0, 1.0] for name in schema.reals(roles.covariates)}
-    calendar = gluonts_fields(declared.frequency) if config.num_time_features else []
-    schema.calendar = calendar + [AGE] * (config.num_time_features == len(calendar) + 1)
+    schema.calendar = gluonts_fields(declared.frequency) if config.num_time_features else []
+    if config.num_time_features == len(schema.calendar) + 1:
+        schema.calendar = [*schema.calendar, AGE]
 
     described = feature_fields(schema)
     for name, value in described.items():

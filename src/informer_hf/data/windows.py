@@ -108,12 +108,12 @@ class WindowCutter:
         def rows(array: np.ndarray, steps: int) -> np.ndarray:
             return _runs(array, low + first, steps, low, high)
 
-        values = self.values(windows, -past, self.horizon * labelled)
+        values = self.values(windows, -past, self.horizon if labelled else 0)
         if not labelled:
             self._revive(values, windows)
         table, starts = self._dated_features
         time = [
-            _runs(table, starts[series] + first, whole_span, 0 * low, 0 * low + len(table)),
+            _runs(table, starts[series] + first, whole_span, np.zeros_like(low), np.full_like(low, len(table))),
             rows(store.known_reals, whole_span),
         ]
         if AGE in self.schema.calendar:
@@ -159,7 +159,7 @@ class WindowCutter:
 
     def _static_codes(self, windows: Windows) -> np.ndarray:
         series = [self._series_codes[windows.series]] if self.schema.embeds_series else []
-        target = [windows.targets + 1] * self.schema.embeds_target
+        target = [windows.targets + 1] if self.schema.embeds_target else []
         return np.column_stack([*series, self.store.static_codes[windows.series], *target])
 
     @cached_property
@@ -210,13 +210,14 @@ def _runs(
         return np.empty((len(starts), steps, 0), array.dtype)
     whole = (starts >= low) & (starts + steps <= high)
     if whole.any():  # most runs are plain slices, which copy far faster than single rows
-        slices, at = sliding_window_view(array, steps, axis=0).swapaxes(1, 2), starts * whole
+        slices, at = sliding_window_view(array, steps, axis=0).swapaxes(1, 2), np.where(whole, starts, 0)
         runs = slices[at] if columns is None else slices[at, :, columns][..., None]
     else:
         runs = np.empty((len(starts), steps, array.shape[1] if columns is None else 1), array.dtype)
     if len(cut := np.flatnonzero(~whole)):
         wanted = starts[cut, None] + np.arange(steps)
-        rows = np.maximum(np.minimum(wanted, high[cut, None] - 1), low[cut, None])
+        before_end = np.minimum(wanted, high[cut, None] - 1)
+        rows = np.maximum(before_end, low[cut, None])
         found = array.take(rows, axis=0) if columns is None else array[rows, columns[cut, None]][..., None]
         if outside is not None:
             found[(wanted < low[cut, None]) | (wanted >= high[cut, None])] = outside

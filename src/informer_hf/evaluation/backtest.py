@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ from informer_hf.data.grid import series_name, time_name
 from informer_hf.data.windows import WindowCutter, Windows
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms, scores
 from informer_hf.inference.forecasts import Forecasts, forecast_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MODEL = "informer"
 SCORED_CELLS = 500_000
@@ -51,12 +55,20 @@ def rolling_windows(cutter: WindowCutter, count: int, stride: int | None, traine
 
 @dataclass(repr=False)
 class BacktestReport:
-    """Tables are computed when first asked for. The model's comes first, then the baselines'."""
+    """What `Forecaster.backtest` returns. Its tables are computed when first asked for.
+
+    Args:
+        cutter: Cuts windows from the series.
+        windows: The windows to forecast.
+        methods: The model, then the baselines, by name.
+        units: (series, targets): the seasonal-naive error before the first window.
+        levels: The quantile levels in `forecasts`.
+    """
 
     cutter: WindowCutter
     windows: Windows
     methods: dict[str, Method]
-    units: np.ndarray  # (series, targets): the seasonal-naive error before the first window
+    units: np.ndarray
     levels: list[float]
 
     def __repr__(self) -> str:
@@ -77,6 +89,7 @@ class BacktestReport:
 
     @cached_property
     def by_series(self) -> pd.DataFrame:
+        """The metrics, with a row for each method, series and target."""
         table, names = scores(self._sums[0]).reset_index(), self.cutter.schema.roles.targets
         series, targets = np.divmod(table.pop("group").to_numpy(), len(names))
         keys = self.cutter.store.keys.iloc[series].reset_index(drop=True)
@@ -84,10 +97,19 @@ class BacktestReport:
 
     @cached_property
     def by_step(self) -> pd.DataFrame:
+        """The metrics, with a row for each method and step ahead."""
         return scores(self._sums[1]).reset_index()
 
-    def plot(self, path: Any = None, max_series: int = 4) -> Any:
-        """The forecasts against the truth, the error by step, and the coverage by step."""
+    def plot(self, path: str | Path | None = None, max_series: int = 4) -> "Figure":
+        """Draw the forecasts against the truth, the error by step, and the coverage by step.
+
+        Args:
+            path: An image file to write too.
+            max_series: How many series get a panel.
+
+        Returns:
+            The figure.
+        """
         from informer_hf.evaluation.plots import plot_backtest  # matplotlib is slow to import
 
         return plot_backtest(self, path, max_series)
@@ -115,6 +137,8 @@ class BacktestReport:
                     {name: term.sum(axis=(0, 2)) for name, term in terms.items()}, 1 + np.arange(cutter.horizon)
                 )
             )
-        return pd.concat(by_group).rename_axis("group").groupby("group").sum(), pd.concat(by_step).rename_axis(
-            "step"
-        ).groupby("step").sum()
+        return _added_up(by_group, "group"), _added_up(by_step, "step")
+
+
+def _added_up(parts: list[pd.DataFrame], index_name: str) -> pd.DataFrame:
+    return pd.concat(parts).rename_axis(index_name).groupby(index_name).sum()

@@ -11,7 +11,7 @@ from informer_hf.inference.forecasts import Forecasts
 from informer_hf.model.forecast.draft import carry_forward
 from informer_hf.model.prediction import InformerForPrediction
 
-SEASONS_BACK = 4
+SEASONS_BACK, STEPS_BACK = 4, 96  # how far a gap looks for a value: the longer of the two
 
 
 def seasonal_naive(cutter: WindowCutter, windows: Windows, levels: list[float], units: np.ndarray) -> Forecasts:
@@ -20,7 +20,7 @@ def seasonal_naive(cutter: WindowCutter, windows: Windows, levels: list[float], 
     `units` is each series' mean seasonal change. A gap takes the season before, or else the step before.
     """
     season, steps = cutter.store.frequency.season, np.arange(cutter.horizon)
-    seasons = max(SEASONS_BACK, 96 // season)
+    seasons = max(SEASONS_BACK, STEPS_BACK // season)
     past = cutter.values(windows, -seasons * season, 0)
     last = past[:, -season:]
     for back in range(1, seasons if np.isnan(last).any() else 0):

@@ -2,9 +2,11 @@
 
 import math
 import time
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,8 +17,11 @@ from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.network.prob_sparse import ProbSparseAttention, active_count, set_sampling_factor
 from informer_hf.model.prediction import InformerForPrediction
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 FACTORS, FULL = (1, 2, 3, 5, 8, 16), 10**6
-SAMPLED_ROWS, MAP_SIZE = 256, 128
+COMPARED_WINDOWS, SAMPLED_ROWS, MAP_SIZE = 8, 256, 128
 # Up to this error, a head's sparse output counts as its full output; and likewise for the forecast's error.
 TOLERATED_OUTPUT_ERROR, TOLERATED_LOSS = 0.25, 0.01
 CROSSOVER_TOKENS = 128  # below about this many tokens, the fused kernel is no slower
@@ -24,10 +29,20 @@ CROSSOVER_TOKENS = 128  # below about this many tokens, the fused kernel is no s
 
 @dataclass(repr=False)
 class Diagnosis:
-    heads: pd.DataFrame  # layer, head, tokens, active_share, score_correlation, output_error
-    scores: dict[tuple[int, int], np.ndarray]  # by layer and head: the first window's sparsity scores, falling
-    attention_map: np.ndarray  # full attention of the least faithful head, on sampled rows and pooled columns
-    sweep: pd.DataFrame  # method, sampling_factor, error, change_from_full, seconds
+    """How ProbSparse compares with full attention. Printing it gives the tables and the recommendation.
+
+    Attributes:
+        heads: For each `layer` and `head`: `tokens`, `active_share`, `score_correlation` and `output_error`.
+        scores: By layer and head, the first window's sparsity scores, falling: (tokens,).
+        attention_map: Full attention of the least faithful head: (sampled queries, pooled keys).
+        sweep: For each `method`: `sampling_factor`, `error`, `change_from_full` and `seconds`.
+        sampling_factor: The model's own.
+    """
+
+    heads: pd.DataFrame
+    scores: dict[tuple[int, int], np.ndarray]
+    attention_map: np.ndarray
+    sweep: pd.DataFrame
     sampling_factor: int
 
     @property
@@ -37,6 +52,7 @@ class Diagnosis:
 
     @property
     def recommendation(self) -> str:
+        """What to do about the attention, and why, in a sentence or two."""
         error, tokens = self.heads["output_error"].max(), int(self.heads["tokens"].max())
         if (self.heads["active_share"] == 1).all():
             return f"Nothing to change: with {tokens} tokens every query is active, so this is already full attention."
@@ -45,7 +61,7 @@ class Diagnosis:
         )
         evidence = f"its least faithful head is {error:.0%} off full attention{forecast}"
         if self.sparse_is_safe:
-            short = f" At {tokens} tokens it saves no time, though." * (tokens <= CROSSOVER_TOKENS)
+            short = f" At {tokens} tokens it saves no time, though." if tokens <= CROSSOVER_TOKENS else ""
             return f"Keep ProbSparse at sampling factor {self.sampling_factor}: {evidence}.{short}"
         if self._loss <= TOLERATED_LOSS:
             return (
@@ -65,27 +81,43 @@ class Diagnosis:
         )
         return "\n\n".join([*tables, self.recommendation])
 
-    def plot(self, path: Any = None) -> Any:
+    def plot(self, path: str | Path | None = None) -> "Figure":
+        """Draw the attention map, the sparsity scores, and the forecast by sampling factor.
+
+        Args:
+            path: An image file to write too.
+
+        Returns:
+            The figure.
+        """
         from informer_hf.evaluation.plots import plot_diagnosis  # matplotlib is slow to import
 
         return plot_diagnosis(self, path)
 
 
-@torch.no_grad()
 def diagnose_attention(
-    model: InformerForPrediction, batch: dict[str, Tensor], baseline: Tensor | None = None
+    model: InformerForPrediction, batch: Mapping[str, Any], baseline: Tensor | None = None
 ) -> Diagnosis:
-    """`batch` holds the model's arguments; with `future_values`, forecasts are scored too, beside any `baseline`."""
+    """Compare ProbSparse with full attention on one batch, head by head and in the forecast.
+
+    Args:
+        model: With either kind of attention. It is not changed.
+        batch: The tensors that `ModelInputs` describes. With `future_values`, the forecasts are scored too.
+        baseline: Another forecast to score beside them, (batch, horizon[, targets]).
+
+    Returns:
+        The comparison, with a recommendation.
+    """
     with torch.random.fork_rng([]):
         sparse = InformerForPrediction(InformerConfig.from_dict(model.config.to_dict(), attention_type="prob"))
     sparse.load_state_dict(deepcopy(model.state_dict()))
-    sparse.to(model.device, model.dtype).eval()
+    sparse.to(model.device, model.dtype).eval().requires_grad_(False)
     seen: list[tuple[ProbSparseAttention, Tensor]] = []
     hooks = [
         layer.self_attn.register_forward_pre_hook(lambda module, arguments: seen.append((module, arguments[0])))
         for layer in sparse.get_encoder().layers
     ]
-    sparse.model.run(sparse.model.steps(sparse.unlabelled_inputs(**batch)[:8]))
+    sparse.model.run(sparse.model.steps(sparse.unlabelled_inputs(**batch)[:COMPARED_WINDOWS]))
     for hook in hooks:
         hook.remove()
     rows, scores, maps = [], {}, []
@@ -99,6 +131,7 @@ def diagnose_attention(
     return Diagnosis(heads, scores, worst, _sweep(sparse, batch, baseline), model.config.sampling_factor)
 
 
+@torch.no_grad()
 def _compare(attention: ProbSparseAttention, hidden: Tensor) -> list[tuple[dict[str, Any], np.ndarray, np.ndarray]]:
     """Full attention is worked out for a sample of the rows only, so this stays linear in the length."""
     tokens = hidden.shape[1]
@@ -129,7 +162,7 @@ def _compare(attention: ProbSparseAttention, hidden: Tensor) -> list[tuple[dict[
     return found
 
 
-def _sweep(model: InformerForPrediction, batch: dict[str, Tensor], baseline: Tensor | None) -> pd.DataFrame:
+def _sweep(model: InformerForPrediction, batch: Mapping[str, Any], baseline: Tensor | None) -> pd.DataFrame:
     def median(factor: int) -> tuple[Tensor, float]:
         set_sampling_factor(model.get_encoder(), factor)
         start = time.perf_counter()

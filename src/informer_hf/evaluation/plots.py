@@ -10,15 +10,18 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from informer_hf.data.windows import WindowCutter, Windows
+from informer_hf.evaluation.backtest import BacktestReport
+from informer_hf.evaluation.diagnosis import Diagnosis
 from informer_hf.files.write import PLOT_SUFFIXES, atomic_path, check_output
 from informer_hf.inference.forecasts import Forecasts
 
 FORECAST, TRUTH, BASELINES = "#1f6fb2", "#222222", ("#d1741f", "#6b8e23")
 FAN_LEVELS = [0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95]
-DRAWN_WINDOWS = 12
+DRAWN_WINDOWS, DRAWN_TARGETS = 12, 8
+SHORTEST_DRAWN_HISTORY = 30
 
 
-def plot_fans(cutter: WindowCutter, windows: Windows, forecasts: Forecasts, path: Any = None) -> Figure:
+def plot_fans(cutter: WindowCutter, windows: Windows, forecasts: Forecasts, path: str | Path | None = None) -> Figure:
     """History with a fan of `FAN_LEVELS`, one panel for each series and target."""
     panels = _panels(windows, forecasts)
     figure = Figure(figsize=(10, 0.6 + 2.2 * len(panels)), layout="constrained")
@@ -28,7 +31,7 @@ def plot_fans(cutter: WindowCutter, windows: Windows, forecasts: Forecasts, path
     return _finished(figure, path)
 
 
-def plot_backtest(report: Any, path: Any, max_series: int) -> Figure:
+def plot_backtest(report: BacktestReport, path: str | Path | None, max_series: int) -> Figure:
     cutter, windows = report.cutter, _apart(report.windows, report.cutter, max_series)
     forecasts = next(iter(report.methods.values()))(windows, FAN_LEVELS)
     panels = _panels(windows, forecasts)[:max_series]
@@ -50,7 +53,7 @@ def plot_backtest(report: Any, path: Any, max_series: int) -> Figure:
     return _finished(figure, path)
 
 
-def plot_diagnosis(diagnosis: Any, path: Any) -> Figure:
+def plot_diagnosis(diagnosis: Diagnosis, path: str | Path | None) -> Figure:
     figure = Figure(figsize=(13, 4), layout="constrained")
     picture, tail, sweep = figure.subplots(1, 3)
     tokens = diagnosis.heads.loc[diagnosis.heads["output_error"].idxmax(), "tokens"]
@@ -85,7 +88,7 @@ def _apart(windows: Windows, cutter: WindowCutter, max_series: int) -> Windows:
 
 def _panels(windows: Windows, forecasts: Forecasts) -> list[tuple[np.ndarray, int]]:
     groups = pd.Series(windows.origins).groupby([windows.series, windows.targets]).indices.values()
-    return [(rows, column) for rows in groups for column in range(min(forecasts.mean.shape[-1], 8))]
+    return [(rows, column) for rows in groups for column in range(min(forecasts.mean.shape[-1], DRAWN_TARGETS))]
 
 
 def _draw_series(
@@ -98,8 +101,11 @@ def _draw_series(
         return found.tz_localize(None) if isinstance(found, pd.DatetimeIndex) else found
 
     first = windows.origins[0]
-    back = min(first, horizon if len(windows) > 2 else max(3 * horizon, 30))
-    ahead = windows.origins[-1] - first + horizon * with_truth
+    history = horizon if len(windows) > 2 else max(3 * horizon, SHORTEST_DRAWN_HISTORY)
+    back = min(first, history)
+    ahead = windows.origins[-1] - first
+    if with_truth:
+        ahead += horizon
     axes.plot(
         times(first - back, first + ahead),
         cutter.values(windows[:1], -back, ahead)[0, :, column],
@@ -125,7 +131,7 @@ def _draw_series(
                 fan[-1 - band],
                 color=FORECAST,
                 alpha=0.12 + 0.06 * band,
-                lw=3 * (horizon == 1),
+                lw=3 if horizon == 1 else 0,
                 label=label,
             )
     names = [

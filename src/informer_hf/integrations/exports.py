@@ -24,6 +24,12 @@ HARMLESS = {
 
 
 def export_built_in(model: InformerForPrediction, folder: str | Path) -> None:
+    """Save a model as a checkpoint of transformers' own Informer.
+
+    Args:
+        model: A step-by-step model with no option that the built-in lacks. A refusal names those in the way.
+        folder: Where to write. It must not hold a saved Forecaster.
+    """
     config, plain, folder = model.config, InformerConfig(), Path(folder)
     shared = transformers.InformerConfig.__annotations__.keys() & InformerConfig.__annotations__.keys()
     ours = [name for name in InformerConfig.__annotations__ if name not in shared | HARMLESS]
@@ -54,14 +60,24 @@ class _Graph(nn.Module):
         self.model, self.names = model, names
 
     def forward(self, tensors: list[Tensor]) -> tuple[Tensor, ...]:
-        forecast = self.model.forecast(self.model.unlabelled_inputs(**dict(zip(self.names, tensors, strict=True))))
+        batch = dict(zip(self.names, tensors, strict=True))
+        forecast = self.model.forecast(self.model.unlabelled_inputs(**batch))
         if not forecast.head.has_quantile_function:
             return *forecast.params, forecast.scaling.loc, forecast.scaling.scale
         return forecast.mean(), forecast.quantiles(self.model.config.quantile_levels).transpose(0, 1)
 
 
 def export_onnx(model: InformerForPrediction, path: str | Path) -> None:
-    """The one-pass model with a free batch size. docs/hub.md lists the inputs and outputs."""
+    """Save a one-pass model as an ONNX graph with a free batch size.
+
+    The graph takes those of `ModelInputs` that the config uses, with a target axis and exactly `past_length` past
+    steps. It gives `forecast_mean`, (batch, horizon, targets), and `forecast_quantiles`, (batch, levels, horizon,
+    targets). A head with no quantile function gives its parameters, `window_loc` and `window_scale`.
+
+    Args:
+        model: With `decoding="generative"`.
+        path: A file name that ends in ".onnx".
+    """
     config = model.config
     if not config.generative:
         raise ValueError("Only a model with decoding='generative' is one graph, so only that exports to ONNX.")
@@ -69,10 +85,9 @@ def export_onnx(model: InformerForPrediction, path: str | Path) -> None:
         raise ValueError("The ONNX export needs the extra 'onnx': pip install '.[onnx]'.")
     check_output(path, suffixes=[".onnx"])
     inputs = _example_inputs(config)
-    outputs = {
-        "student_t": ["df", "mu", "sigma", "window_loc", "window_scale"],
-        "negative_binomial": ["total_count", "logits", "window_loc", "window_scale"],
-    }.get(config.distribution_output, ["forecast_mean", "forecast_quantiles"])
+    outputs = ["forecast_mean", "forecast_quantiles"]
+    if not config.head_class.has_quantile_function:
+        outputs = [*config.head_class.parameter_names, "window_loc", "window_scale"]
     graph, batch = _Graph(deepcopy(model).cpu().float(), list(inputs)).eval(), torch.export.Dim.DYNAMIC
     with torch.no_grad(), contextlib.redirect_stdout(io.StringIO()):
         program = torch.onnx.export(

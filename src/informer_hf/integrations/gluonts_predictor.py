@@ -4,19 +4,41 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from gluonts.model import Predictor, SampleForecast
 
+from informer_hf.data.schema import Schema
 from informer_hf.data.sources import entries_as_table
 from informer_hf.inference.forecasts import last_windows, model_samples
+from informer_hf.model.prediction import InformerForPrediction
 
 ENTRIES_AT_ONCE = 4096
 
 
+class FittedForecaster(Protocol):
+    """What the predictor needs of a `Forecaster`, which lies above this package and so cannot be imported."""
+
+    prediction_length: int
+
+    @property
+    def model(self) -> InformerForPrediction: ...
+
+    @property
+    def schema(self) -> Schema: ...
+
+
 class InformerPredictor(Predictor):
-    def __init__(self, forecaster: Any, num_samples: int = 100, seed: int = 0) -> None:
+    """A fitted Forecaster as a gluonts Predictor.
+
+    Args:
+        forecaster: With at most one id column.
+        num_samples: Paths in each forecast.
+        seed: Of the draws.
+    """
+
+    def __init__(self, forecaster: FittedForecaster, num_samples: int = 100, seed: int = 0) -> None:
         super().__init__(forecaster.prediction_length)
         self.model, self.num_samples, self.seed = forecaster.model, num_samples, seed
         schema = forecaster.schema
@@ -26,7 +48,16 @@ class InformerPredictor(Predictor):
             schema, roles=replace(schema.roles, ids=schema.ids or ["item_id"], time=[schema.time_name])
         )
 
-    def predict(self, dataset: Iterable[Any], num_samples: int | None = None, **_: Any) -> Iterator[SampleForecast]:
+    def predict(self, dataset: Iterable[Any], num_samples: int | None = None) -> Iterator[SampleForecast]:
+        """Forecast from the end of each entry's target.
+
+        Args:
+            dataset: Entries with `start`, `target`, and any covariates that the model was fitted on.
+            num_samples: Overrides the constructor's.
+
+        Returns:
+            A forecast for each entry, in order, with `samples` of (samples, horizon[, targets]).
+        """
         entries, done = iter(dataset), 0
         while chunk := list(islice(entries, ENTRIES_AT_ONCE)):
             ids = [done + at if entry.get("item_id") is None else entry["item_id"] for at, entry in enumerate(chunk)]

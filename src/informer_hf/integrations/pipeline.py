@@ -2,22 +2,59 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from transformers import AutoModelForTimeSeriesPrediction
 from transformers.pipelines import PIPELINE_REGISTRY, Pipeline
 
+if TYPE_CHECKING:
+    import pandas as pd
+    from accelerate import Accelerator
+
+    from informer_hf.inference.forecasts import TableLike
+    from informer_hf.model.outputs import QuantileOutput
+
 TASK = "time-series-forecasting"
 
 
 class ForecastingPipeline(Pipeline):
+    """What `transformers.pipeline("time-series-forecasting", source)` returns. Tables need a saved Forecaster."""
+
     model: Any
     _load_processor = _load_image_processor = _load_feature_extractor = _load_tokenizer = False  # type: ignore[assignment]
 
-    def __call__(self, inputs: Any, **parameters: Any) -> Any:  # type: ignore[override]
-        """All of `inputs` is one job, which the model batches by itself, so the base class must not iterate it."""
-        _, given, _ = self._sanitize_parameters(**parameters)
+    def __call__(  # type: ignore[override]
+        self,
+        inputs: "TableLike | Mapping[str, Any]",
+        *,
+        quantile_levels: Sequence[float] | None = None,
+        future: "TableLike | None" = None,
+        batch_size: int | None = None,
+        seed: int | None = None,
+        accelerator: "Accelerator | None" = None,
+        generator: torch.Generator | None = None,
+    ) -> "pd.DataFrame | QuantileOutput":
+        """Forecast a table, or a batch of tensors. A keyword left at None takes what `pipeline(...)` was given.
+
+        Args:
+            inputs: A table, as `Forecaster.predict` takes it, or the tensors that `ModelInputs` describes.
+            quantile_levels: Levels between 0 and 1. By default 0.1, 0.5 and 0.9.
+            future, batch_size, seed, accelerator: For a table, as in `Forecaster.predict`.
+            generator: For tensors, the source of any draws.
+
+        Returns:
+            What `Forecaster.predict` gives for a table, and `InformerForPrediction.predict_quantiles` for tensors.
+        """
+        _, given, _ = self._sanitize_parameters(
+            quantile_levels=quantile_levels,
+            future=future,
+            batch_size=batch_size,
+            seed=seed,
+            accelerator=accelerator,
+            generator=generator,
+        )
+        # All of `inputs` is one job, which the model batches by itself, so the base class must not iterate it.
         return self.postprocess(self._forward(self.preprocess(inputs), **self._forward_params | given))
 
     def _sanitize_parameters(self, **parameters: Any) -> tuple[dict, dict, dict]:

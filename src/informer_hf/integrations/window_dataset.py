@@ -11,7 +11,14 @@ from informer_hf.training.splits import Examples
 
 
 class WindowDataset(Dataset):
-    """Each item holds one window's arguments of `InformerForPrediction`, with its future values as `labels`."""
+    """Labelled windows, as `Forecaster.window_datasets` makes them.
+
+    An item holds one window's tensors, as in `ModelInputs` but with no batch axis. Its future values are `labels`.
+
+    Args:
+        examples: The series, with their units of error.
+        origins: Where in each series a window may start its horizon.
+    """
 
     def __init__(self, examples: Examples, origins: OriginRanges) -> None:
         self.examples, self.origins = examples, origins
@@ -30,4 +37,12 @@ class WindowDataset(Dataset):
 
 
 def collate_windows(items: Sequence[Batch]) -> Batch:
+    """Stack windows into a batch, as a DataLoader's `collate_fn` or Trainer's `data_collator`.
+
+    Args:
+        items: From a `WindowDataset`.
+
+    Returns:
+        The keyword arguments of `InformerForPrediction.forward`, each (batch, ...).
+    """
     return {name: torch.stack([item[name] for item in items]) for name in items[0]}

@@ -10,8 +10,6 @@ from .forecast.registry import HEADS
 
 SWITCHES = ("distil", "use_cache", "observed_mask_input", "nonnegative", "whole_numbers", "blend_idle_queries")
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "distribution_output": tuple(HEADS),
-    "loss": tuple(dict.fromkeys(loss for head in HEADS.values() for loss in head.losses)),
     "scaling": ("mean", "std", "none", True, False, None),
     "attention_type": ("prob", "full"),
     "decoder_attention_type": ("full", "prob"),
@@ -67,7 +65,8 @@ def _is_whole(value: Any, least: int) -> bool:
 
 
 def _check_values(config: Any) -> None:
-    for name, choices in CHOICES.items():
+    losses = tuple(dict.fromkeys(loss for head in HEADS.values() for loss in head.losses))
+    for name, choices in {"distribution_output": tuple(HEADS), "loss": losses, **CHOICES}.items():
         _require(getattr(config, name) in choices, config, name, f"one of {', '.join(map(repr, choices))}")
     for least, names in ((1, AT_LEAST_ONE), (0, AT_LEAST_ZERO)):
         for name in names:
