@@ -1,5 +1,8 @@
 """Small models, batches and tables that many tests share."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import torch
@@ -82,3 +85,10 @@ def stored(data, holdout=0, **declared):
 
 def quick_fit(data, horizon=7, max_steps=10, fit=None, **declared):
     return Forecaster(horizon, **declared).fit(data, max_steps=max_steps, verbose=False, **fit or {})
+
+
+def run_python(code, *arguments):
+    """What the code prints, in a new process."""
+    return subprocess.run(
+        [sys.executable, "-c", code, *arguments], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout

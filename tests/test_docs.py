@@ -6,6 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from accelerate.state import AcceleratorState
 
@@ -49,16 +51,30 @@ def test_an_example_runs(line, printed, written, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_snippets_run_in_order(page):
-    names = {}
-    for snippet in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+    text, names = page.read_text(), {}
+    snippets = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert len(snippets) == text.count("```py"), "a snippet's fence is misspelt, so it would not be run"
+    for snippet in snippets:
         exec(compile(snippet, page.name, "exec"), names)
-    assert len(names) > 1
+    for name, value in names.items():
+        if isinstance(value, pd.DataFrame) and "target_name" in value:
+            assert len(value), f"the forecast `{name}` is empty"
+            assert np.isfinite(value["mean"]).all(), f"the forecast `{name}` has gaps"
+    for written in re.findall(r'(?:plot|save_pretrained)\((?:[^()]*path=)?"([^"]+)"', "".join(snippets)):
+        assert Path(written).exists()
 
 
 def test_links_between_pages_resolve():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_files_and_folders_that_the_architecture_page_names_exist():
+    paths = [path.as_posix() for folder in ("src", "tests") for path in (ROOT / folder).rglob("*")]
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs" / "architecture.md").read_text())
+    assert named
+    assert [name for name in named if not any(path.endswith(f"/{name.rstrip('/')}") for path in paths)] == []
 
 
 def test_the_model_page_lists_every_config_field():

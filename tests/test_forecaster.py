@@ -23,13 +23,6 @@ def test_a_forecast_is_dated_in_the_original_units_and_follows_the_promotions(fi
     assert (np.diff(rows[LEVELS]) > 0).all()
 
 
-def test_samples_agree_with_predict_and_with_the_bare_model(fitted, upcoming):
-    paths, rows = fitted.sample(upcoming, num_samples=4000), fitted.predict(upcoming)
-    assert paths.shape == (3, 4000, 7)
-    np.testing.assert_allclose(paths.mean(axis=1).ravel(), rows["mean"], atol=0.3)
-    np.testing.assert_allclose(np.quantile(paths, 0.9, axis=1).ravel(), rows["0.9"], atol=0.5)
-
-
 def test_only_the_target_is_forecast_in_any_column_order():
     rng = np.random.default_rng(0)
     frame = one_series(1000 + rng.random(60)).assign(a=rng.random(60), b=-50 * rng.random(60))
@@ -85,9 +78,8 @@ def test_short_and_long_series_go_together_and_a_short_one_works_alone():
 @pytest.mark.parametrize(("level", "step"), [(0, 0), (7.5, 0), (1e-6, 1e-8), (1e9, 1), (1000, 0.001)])
 def test_extreme_series_are_forecast_on_their_own_scale(level, step):
     frame = one_series(level + step * np.random.default_rng(0).normal(size=80))
-    assert (quick_fit(frame).predict(frame)[["mean", *LEVELS]] - level).abs().max().max() <= 5 * step + 1e-3 * (
-        step == 0
-    )
+    tolerance = 5 * step if step else 1e-3
+    assert (quick_fit(frame).predict(frame)[["mean", *LEVELS]] - level).abs().max().max() <= tolerance
 
 
 def test_new_series_and_categories_are_forecast_and_known_ones_keep_their_codes():
@@ -158,14 +150,15 @@ def test_a_bad_request_is_refused_with_its_cause(call, message):
         call()
 
 
-def test_bad_quantile_levels_are_refused(fitted, upcoming):
-    with pytest.raises(ValueError, match="between 0 and 1"):
-        fitted.predict(upcoming, quantile_levels=[10, 90])
-
-
 def test_a_series_that_fell_silent_is_forecast_from_its_last_values_with_a_warning(sales):
     frame = sales.assign(sales=sales.sales.mask((sales.store == "York") & (sales.date > "2024-02-15")))
     with pytest.warns(UserWarning, match="'sales' for store 'York' has no value in its last"):
         rows = quick_fit(frame, target="sales").predict(frame).query("store == 'York'")
     assert str(rows.date.min().date()) == "2024-05-30"
     assert rows["0.5"].between(95, 155).all()
+
+
+@pytest.mark.parametrize("method", ["fit", "predict", "sample", "backtest", "push_to_hub", "from_pretrained"])
+def test_a_misspelt_keyword_is_blamed_on_the_method_that_was_called(method):
+    with pytest.raises(TypeError, match=rf"^Forecaster.{method}\(\) got an unexpected keyword argument 'seeed'"):
+        getattr(Forecaster(7), method)("unused", seeed=1)

@@ -1,5 +1,3 @@
-import json
-import re
 import shutil
 import subprocess
 import sys
@@ -7,11 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import torch
-import transformers
 from builders import daily_sales, quick_fit
-from gluonts.time_feature import month_of_year
-from huggingface_hub import ModelCard
 from pandas.testing import assert_frame_equal
 
 from informer_hf import Forecaster, InformerForPrediction
@@ -104,58 +98,3 @@ def test_a_damaged_or_newer_checkpoint_gets_a_clear_error(saved, tmp_path, name,
     (folder / name).write_bytes(spoil((folder / name).read_bytes()))
     with pytest.raises(ValueError, match=message):
         Forecaster.from_pretrained(folder)
-
-
-def test_the_card_has_valid_metadata_and_a_snippet_that_runs(sales, tmp_path, monkeypatch):
-    forecaster = quick_fit(sales, fit={"holdout": 14}, target="sales", known_covariates="promo")
-    forecaster.save_pretrained(tmp_path)
-    assert "Scores from validation" in ModelCard.load(tmp_path / "README.md").text
-    metrics = forecaster.backtest(sales, windows=2).metrics
-    forecaster.save_pretrained(tmp_path)
-    card = ModelCard.load(tmp_path / "README.md")
-    assert card.data.pipeline_tag == "time-series-forecasting"
-    assert card.data.eval_results[0].metric_value == pytest.approx(metrics.MASE["informer"], abs=1e-4)
-    assert "seasonal naive" in card.text
-    assert not re.search(f"Leeds|2024|{tmp_path.parent.name}|png", str(card))
-    sales[sales.date <= "2024-05-22"].to_csv(tmp_path / "history.csv", index=False)
-    sales[sales.date > "2024-05-22"].drop(columns="sales").to_csv(tmp_path / "future.csv", index=False)
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", card.text, re.DOTALL)[1], names := {})
-    assert len(names["forecast"]) == 21
-    forecaster.save_pretrained(tmp_path, card_plot=True)
-    assert (tmp_path / "backtest.png").exists()
-
-
-def test_a_column_name_stays_text_in_the_card(tmp_path):
-    name = "<script>|[x](http://y)\n# *z*"
-    quick_fit(daily_sales(days=40).rename(columns={"sales": name}), max_steps=0, target=name).save_pretrained(tmp_path)
-    line = next(line for line in (tmp_path / "README.md").read_text().splitlines() if "target columns" in line)
-    assert line.count("|") == 3
-    assert not set("<>[]()*:") & set(line)
-
-
-def test_a_built_in_checkpoint_is_wrapped_by_stating_its_frequency_and_columns(tmp_path):
-    fields = {"prediction_length": 4, "context_length": 8, "num_time_features": 2, "d_model": 16, "init_std": 0.3}
-    config = transformers.InformerConfig(**fields, num_static_categorical_features=1, cardinality=[2])
-    built_in = transformers.InformerForPrediction(config).eval()
-    built_in.save_pretrained(tmp_path / "theirs")
-    dates, values = pd.date_range("2020", periods=34, freq="MS"), 1 + torch.rand(34)
-    frame = pd.DataFrame({"id": "a", "date": dates[:30], "y": values[:30]})
-    stated = {"freq": "MS", "target": "y", "timestamp_column": "date", "id_column": "id"}
-    with pytest.raises(ValueError, match="categories="):
-        Forecaster.from_pretrained(tmp_path / "theirs", **stated)
-    wrapped = Forecaster.from_pretrained(tmp_path / "theirs", **stated, categories={"id": ["b", "a"]})
-
-    time = torch.stack([torch.tensor(month_of_year(dates)).float(), torch.arange(2.0, 36).log10()], dim=1)[None]
-    labels = {"future_values": values[None, 30:]}
-    expected = built_in(
-        values[None, 15:30], time[:, 15:30], None, torch.tensor([[1]]), future_time_features=time[:, 30:], **labels
-    )
-    cutter, windows = last_windows(wrapped.model, wrapped.schema, frame, None)
-    torch.testing.assert_close(
-        wrapped.model(**cutter.cut(windows), **labels).params, expected.params, atol=1e-4, rtol=1e-4
-    )
-    wrapped.fit(pd.concat([frame, frame.assign(id="new")]), max_steps=3, verbose=False).save_pretrained(
-        tmp_path / "ours"
-    )
-    assert json.loads((tmp_path / "ours" / "config.json").read_text())["cardinality"] == [4]

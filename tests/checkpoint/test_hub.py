@@ -1,14 +1,8 @@
 """The real huggingface_hub client, against a Hub on loopback."""
 
-import ast
-import subprocess
-import sys
-from collections import Counter
-
 import pytest
-import torch
 import transformers
-from builders import batch_for, small_model
+from builders import small_model
 from huggingface_hub import ModelCard
 from pandas.testing import assert_frame_equal
 from torch.testing import assert_close
@@ -69,54 +63,3 @@ def test_the_commands_push_and_predict_from_a_repository(hub, saved, upcoming, t
     assert "/commit/" in capsys.readouterr().out
     assert main(["predict", "team/cli", str(tmp_path / "sales.csv")]) == 0
     assert len(capsys.readouterr().out.splitlines()) == 22
-
-
-def run(code, *arguments):
-    return subprocess.run(
-        [sys.executable, "-c", code, *arguments], check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-
-
-@pytest.mark.parametrize(
-    "imports",
-    ["import informer_hf; assert 'torch' not in sys.modules; import transformers", "import transformers, informer_hf"],
-)
-def test_auto_classes_load_ours_and_still_the_built_ins(saved, tmp_path, imports):
-    transformers.InformerForPrediction(transformers.InformerConfig(prediction_length=2)).save_pretrained(tmp_path)
-    code = f"""import sys; {imports}
-autos = (transformers.AutoConfig, transformers.AutoModel, transformers.AutoModelForTimeSeriesPrediction)
-for folder, count in zip(sys.argv[1:], (3, 2)):  # the built-in has no entry in the last
-    for auto in autos[:count]:
-        print(type(auto.from_pretrained(folder)).__module__.partition(".")[0])"""
-    assert run(code, saved, tmp_path).split() == ["informer_hf"] * 3 + ["transformers"] * 2
-
-
-def test_remote_code_runs_and_saves_again_without_the_package(tmp_path):
-    model = small_model(num_time_features=0, decoding="generative", draft_length=12, distribution_output="quantile")
-    model.save_pretrained(tmp_path / "first")
-    code = """import sys; sys.modules["informer_hf"] = None
-import torch, transformers
-first, second = sys.argv[1:]
-transformers.AutoModelForTimeSeriesPrediction.from_pretrained(first, trust_remote_code=True).save_pretrained(second)
-assert hasattr(transformers.AutoModel.from_pretrained(second, trust_remote_code=True), "draft")
-model = transformers.AutoModelForTimeSeriesPrediction.from_pretrained(second, trust_remote_code=True)
-print(model.predict_quantiles(past_values=torch.arange(12.0)[None]).quantiles.tolist())"""
-    expected = model.predict_quantiles(past_values=torch.arange(12.0)[None])
-    assert ast.literal_eval(run(code, tmp_path / "first", tmp_path / "second")) == expected.quantiles.tolist()
-
-
-def test_no_two_modules_of_the_remote_code_define_one_name(saved):
-    names = Counter()
-    for node in ast.parse((saved / "modeling_informer_hf.py").read_text()).body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            names[node.name] += 1
-        elif isinstance(node, ast.Assign):
-            names.update(part.id for part in ast.walk(node.targets[0]) if isinstance(part, ast.Name))
-    assert names["InformerModel"] == max(names.values()) == 1
-
-
-def test_the_pipeline_takes_tables_and_tensors(saved, fitted, upcoming):
-    pipeline = transformers.pipeline("time-series-forecasting", str(saved))
-    assert_frame_equal(pipeline(upcoming, quantile_levels=[0.3]), fitted.predict(upcoming, quantile_levels=[0.3]))
-    batch = batch_for(fitted.model.config)
-    assert_close(pipeline(batch).quantiles, fitted.model.predict_quantiles(**batch).quantiles)

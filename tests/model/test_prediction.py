@@ -217,3 +217,12 @@ def test_checkpointing_changes_neither_gradients_nor_batch_norm(rates):
         torch.manual_seed(1)
         results.append((gradients(model, batch_for(model.config)), model.state_dict()))
     assert_close(*results)
+
+
+@pytest.mark.parametrize("method", ["forward", "generate", "predict_quantiles"])
+def test_a_misspelt_keyword_is_blamed_on_the_method_that_was_called(method):
+    model = small_model()
+    with pytest.raises(
+        TypeError, match=rf"^InformerForPrediction.{method}\(\) got an unexpected keyword.*'nonegative'"
+    ):
+        getattr(model, method)(**batch_for(model.config), nonegative=None)

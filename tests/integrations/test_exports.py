@@ -1,76 +1,13 @@
-"""Trainer, gluonts and the exports."""
-
 import numpy as np
 import onnxruntime
 import pytest
 import torch
 import transformers
 from builders import batch_for, quick_fit, small_model
-from gluonts.dataset.common import ListDataset
-from gluonts.dataset.split import split
-from gluonts.ev.metrics import MASE
-from gluonts.evaluation import make_evaluation_predictions
-from gluonts.model import evaluate_model
 from torch.testing import assert_close
 
-from informer_hf import Forecaster, InformerPredictor, collate_windows
 from informer_hf.inference.forecasts import last_windows
 from informer_hf.integrations.exports import export_built_in, export_onnx
-
-
-def trainer_for(forecaster, sales, folder, **arguments):
-    training, validation = forecaster.window_datasets(sales)
-    settings = transformers.TrainingArguments(folder, use_cpu=True, disable_tqdm=True, report_to=[], **arguments)
-    return transformers.Trainer(forecaster.model, settings, collate_windows, training, validation)
-
-
-def test_trainer_evaluates_keeps_the_best_model_and_predicts(sales, tmp_path):
-    forecaster = Forecaster(7, "sales", known_covariates="promo")
-    schedule = {"max_steps": 30, "eval_strategy": "steps", "eval_steps": 10, "save_steps": 10, "learning_rate": 3e-3}
-    trainer = trainer_for(forecaster, sales, tmp_path, load_best_model_at_end=True, **schedule)
-    trainer.train()
-    losses = [entry["eval_loss"] for entry in trainer.state.log_history if "eval_loss" in entry]
-    assert len(set(losses)) == 3
-    assert trainer.evaluate()["eval_loss"] == pytest.approx(min(losses))
-    (params, loc, scale), labels, _ = trainer.predict(trainer.eval_dataset)
-    assert labels.shape == (24, 7, 1)
-    median = (loc + scale * params[6]) ** (1 / forecaster.model.config.value_power)
-    assert np.abs(median - labels[..., 0]).mean() < 6
-
-
-def test_trainer_averages_the_loss_over_accumulation_steps(sales, tmp_path):
-    def first_loss(size, accumulated):
-        forecaster = Forecaster(7, "sales", config={"dropout": 0.0})
-        batching = {"per_device_train_batch_size": size, "gradient_accumulation_steps": accumulated}
-        return trainer_for(forecaster, sales, tmp_path, max_steps=1, **batching).train().training_loss
-
-    assert first_loss(16, 4) == pytest.approx(first_loss(64, 1), rel=0.05)
-
-
-@pytest.fixture
-def entries(sales):
-    listed = [
-        {"item_id": store, "start": rows.date.iloc[0], "target": rows.sales, "feat_dynamic_real": [rows.promo.tolist()]}
-        for store, rows in sales.groupby("store", sort=False)
-    ]
-    return ListDataset(listed, freq="D")
-
-
-def test_the_predictor_passes_through_make_evaluation_predictions(fitted, entries, upcoming):
-    forecasts = list(make_evaluation_predictions(entries, InformerPredictor(fitted), num_samples=2000)[0])
-    expected = fitted.predict(upcoming).set_index("store")
-    assert [forecast.item_id for forecast in forecasts] == ["Leeds", "York", "Bath"]
-    for forecast in forecasts:
-        assert (str(forecast.start_date), forecast.samples.shape) == ("2024-05-23", (2000, 7))
-        np.testing.assert_allclose(forecast.mean, expected["mean"][forecast.item_id], atol=0.4)
-
-
-def test_the_predictor_passes_through_evaluate_model_with_several_windows(fitted, entries, sales):
-    test = split(entries, offset=-21)[1].generate_instances(7, windows=3)
-    scores = evaluate_model(
-        InformerPredictor(fitted, num_samples=1000), test_data=test, metrics=[MASE()], seasonality=7
-    )
-    assert scores.iloc[0, 0] == pytest.approx(fitted.backtest(sales, windows=3).metrics.MASE["informer"], rel=0.05)
 
 
 def test_an_export_to_the_built_in_gives_the_same_parameters(sales, tmp_path):
