@@ -14,7 +14,8 @@ import pandas as pd
 
 from informer_hf.cli.summary import summary
 from informer_hf.data.loading import Declared, describe, forecasting_store, training_store
-from informer_hf.files.read import read_file
+from informer_hf.dates.timestamps import DateOptions
+from informer_hf.files.read import ReadOptions, read_file
 from informer_hf.files.write import PLOT_SUFFIXES, check_output, csv_text, write_table
 from informer_hf.tables.table import Table
 
@@ -129,14 +130,10 @@ def _check_paths(options: Namespace) -> None:
         check_output(options.plot, inputs, PLOT_SUFFIXES)
 
 
-def _read(path: str, options: Namespace, time: list[str] | None, ids: list[str] | None) -> Table:
-    given = {
-        name: getattr(options, name)
-        for name in ("dayfirst", "date_format", "decimal", "sheet", "encoding", "separator")
-    }
-    table = read_file(
-        path, timestamp_column=time or None, id_column=ids or None, missing_values=options.missing, **given
-    )
+def _read(path: str, options: Namespace, time: list[str] | None, ids: list[str] | None, freq: str = "") -> Table:
+    dates = DateOptions(options.dayfirst, options.date_format, freq or getattr(options, "freq", None))
+    given = {name: getattr(options, name) for name in ("decimal", "sheet", "encoding", "separator")}
+    table = read_file(path, ReadOptions(time, ids, dates, missing_values=options.missing, **given))
     print(f"Read {Path(path).name}: {table.reading}.", file=sys.stderr)
     return table
 
@@ -172,7 +169,8 @@ def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", Table]:
     forecaster = Forecaster.from_pretrained(options.model, revision=options.revision)
     if getattr(options, "horizon", None) not in (None, forecaster.prediction_length):
         raise ValueError(f"The saved model's horizon is {forecaster.prediction_length}. Leave --horizon out.")
-    return forecaster, _read(options.file, options, forecaster.schema.roles.time, forecaster.schema.ids)
+    schema = forecaster.schema
+    return forecaster, _read(options.file, options, schema.roles.time, schema.ids, str(schema.frequency))
 
 
 def _fit(forecaster: "Forecaster", table: Table, options: Namespace, holdout: int = 0) -> "Forecaster":

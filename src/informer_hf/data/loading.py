@@ -17,6 +17,7 @@ from informer_hf.data.schema import Schema
 from informer_hf.data.sources import tables_of
 from informer_hf.data.store import SeriesStore, joined
 from informer_hf.dates.time_column import with_time_column
+from informer_hf.dates.timestamps import DateOptions
 from informer_hf.tables.columns import as_numbers, list_names, match_columns, plain_name
 from informer_hf.tables.table import Table
 
@@ -62,7 +63,7 @@ def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tup
     def piece(table: Table) -> SeriesStore:
         nonlocal schema
         if schema is None:
-            roles, frame, time = start.roles.settled(table)
+            roles, frame, time = start.roles.settled(table, start.frequency)
             grid = lay_out(frame, time, roles.ids or [], start.frequency, binned=start.aggregate is not None)
             schema = Schema(roles, time, grid.frequency, start.aggregate, start.holidays, start.joint)
         else:
@@ -140,9 +141,11 @@ def _needed(schema: Schema) -> list[str]:
 def _with_known_names(table: Table, schema: Schema, names: list[str], what: str = "the data") -> pd.DataFrame:
     """The frame with one time column, and with its columns spelled as they were in training."""
     present = {plain_name(name) for name in [*table.frame.columns, *table.frame.index.names]}
+    present.add("step")  # which stands for the rows' numbers
     time = schema.roles.time if all(plain_name(name) in present for name in schema.roles.time) else []
+    ids = [name for name in schema.ids if name in names]
     try:
-        table = with_time_column(table, time, [name for name in schema.ids if name in names])
+        table = with_time_column(table, time, ids, DateOptions(freq=str(schema.frequency)), measured=names)
         found = match_columns(table.frame, names)
     except ValueError as error:
         raise ValueError(f"In {what}: {error}") from error

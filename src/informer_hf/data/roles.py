@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 
+from informer_hf.data.frequency import Frequency
+from informer_hf.data.stray_time import check_ids, repeats_time, warn_of_time_across
 from informer_hf.dates.time_column import with_time_column
-from informer_hf.tables.columns import is_mostly_numbers, list_names, match_columns, plain_name
+from informer_hf.dates.timestamps import DateOptions
+from informer_hf.tables.columns import counts_rows, is_mostly_numbers, list_names, match_columns, plain_name
 from informer_hf.tables.table import Table
 
 ID_NAME = re.compile(r"(item|unique|series|ts)?id")
@@ -29,9 +31,10 @@ class Roles:
     def covariates(self) -> list[str]:
         return [*self.known, *self.past, *self.static]
 
-    def settled(self, source: Table) -> tuple["Roles", pd.DataFrame, str]:
+    def settled(self, source: Table, frequency: Frequency | None) -> tuple["Roles", pd.DataFrame, str]:
         """Every role filled with the frame's own labels; the frame with one time column; that column's name."""
-        table = with_time_column(source, self.time, self.ids or ())
+        options = DateOptions(freq=str(frequency or ""))
+        table = with_time_column(source, self.time, self.ids or (), options, measured=[*self.targets, *self.covariates])
         timed, time = table.frame, table.time
         assert time is not None
         declared = self if self.covariates else Roles(**table.covariates)
@@ -45,6 +48,8 @@ class Roles:
             ids = [name for name in table.ids if name in free or name in static]
         else:
             ids = _infer_ids(timed, time, free, static)
+        if self.ids is None:
+            check_ids(timed, time, ids)
         targets = targets or _infer_targets(table, [name for name in free if name not in ids])
         time_columns = [time] if time in source.frame.columns else []
         roles = Roles(targets, self.time or time_columns, ids, known, past, static)
@@ -100,11 +105,9 @@ def _infer_targets(table: Table, free: list[str]) -> list[str]:
     numbers = [name for name in free if is_mostly_numbers(frame[name]) and frame[name].notna().any()]
     if "target" in numbers:
         return ["target"]
-    measured = [name for name in numbers if frame[name].dtype.kind != "b" and not _counts_rows(frame[name])]
+    measured = [name for name in numbers if frame[name].dtype.kind != "b" and not counts_rows(frame[name])]
+    measured = [name for name in measured if not repeats_time(frame[name], frame[table.time])]
+    warn_of_time_across(measured, frame[table.time])
     if not numbers:
         raise ValueError(f"There is no column of numbers to forecast. The columns are {list_names(frame.columns)}.")
     return measured or numbers
-
-
-def _counts_rows(column: pd.Series) -> bool:
-    return column.dtype.kind in "iu" and column.iloc[0] in (0, 1) and bool((np.diff(column.to_numpy()) == 1).all())

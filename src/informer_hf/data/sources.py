@@ -11,7 +11,7 @@ import pandas as pd
 from informer_hf.data.frequency import Frequency, zone_name
 from informer_hf.data.roles import Roles
 from informer_hf.dates.timestamps import DateOptions, to_times
-from informer_hf.files.read import read_file
+from informer_hf.files.read import ReadOptions, read_file
 from informer_hf.tables.table import Table
 
 BATCH_CELLS = 500_000
@@ -29,7 +29,7 @@ def tables_of(data: Any, roles: Roles, frequency: Frequency | None) -> Iterator[
     if isinstance(data, Table):
         yield data
     elif isinstance(data, str | os.PathLike):
-        yield read_file(data, timestamp_column=roles.time or None, id_column=roles.ids or None)
+        yield read_file(data, ReadOptions(roles.time, roles.ids, DateOptions(freq=str(frequency or ""))))
     elif isinstance(data, pd.DataFrame):
         yield Table(data)
     elif isinstance(data, pd.Series):

@@ -7,44 +7,47 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
-from informer_hf.dates.parts import holds_dates, part_named
-from informer_hf.dates.spellings import MONTHS, looks_like_clock, looks_like_date
+from informer_hf.dates.parts import holds_dates, part_named, rows_of_one_period
+from informer_hf.dates.spellings import MONTHS, PERIOD_LABEL, looks_like_clock, looks_like_date
 from informer_hf.dates.timestamps import DateOptions, clock_times, to_times
 from informer_hf.tables.columns import is_mostly_numbers
 from informer_hf.tables.table import FILE_ROW, Table
 
-# The fewest columns that make a grid of months, or of times of day.
-_FEWEST_MONTHS, _FEWEST_CLOCKS = 6, 12
+_FEWEST_MONTHS, _FEWEST_CLOCKS = 6, 12  # columns, to make a grid
+_QUARTERS = {"q1": 1, "q2": 4, "q3": 7, "q4": 10}
 
 
 def melt(frame: pd.DataFrame, ids: Sequence[str], options: DateOptions) -> Table | None:
     """The long form, with columns 'date' and 'value'. None if time does not run across."""
     labels = [label for label in frame.columns if label not in ids]
-    across = [label for label in labels if looks_like_date(str(label))]
-    years = [label for label in labels if re.fullmatch(r"(1[89]|20)\d\d(\d{4})?(\.0)?( \[YR\d+\])?", str(label))]
-    if len(across) < 2 and len(years) > 2:
-        across = years
-    rest = [label for label in labels if label not in set(across)] if len(across) > 1 else labels
+    across = {label: str(label) for label in labels if looks_like_date(str(label))}
+    years = {label: match[1] for label in labels if (match := PERIOD_LABEL.fullmatch(str(label)))}
+    if len(years) > 2:
+        across = years | across if len(across) > 1 else years
     # Beside a real time column, labels such as 2001 or Q1-2024 are the names of series.
-    if len(across) > 1 and not (frame.index.dtype.kind == "M" or any(_is_time(frame[label]) for label in rest)):
-        header = pd.Series([str(label).split(" [")[0] for label in across], name="header")
-        times, how = to_times(header, options)
-        kept = _with_names(frame.drop(columns=across), ids)
-        tiled = pd.Index(times).take(np.tile(np.arange(len(across)), len(frame)))
-        return _stack(frame[across], kept, tiled, ids, f"dates as columns ({how})")
+    if len(across) > 1 and not any(_is_time(frame[label]) for label in labels if label not in across):
+        header = pd.Series([text.split(" [")[0] for text in across.values()], list(across), name="The header")
+        header = header[rows_of_one_period(header, options.freq)]
+        times, how = to_times(header.reset_index(drop=True), options)
+        kept = _with_names(frame.drop(columns=list(across)), ids)
+        tiled = pd.Index(times).take(np.tile(np.arange(len(header)), len(frame)))
+        return stack(frame[header.index], kept, tiled, ids, f"dates as columns ({how})")
 
-    months = [label for label in labels if str(label).strip(" .").lower() in MONTHS]
     year = next((label for label in labels if part_named(label) == "year"), None)
-    if len(months) >= _FEWEST_MONTHS and year is not None:
-        starts = to_times(frame[year], options)[0]
-        if starts.dtype.kind == "M":
-            numbers = np.array([MONTHS[str(label).strip(" .").lower()] - 1 for label in months])
-            grid = starts.to_numpy().astype("datetime64[M]")[:, None] + numbers
-            kept = _labels(frame, [*months, year], ids)
-            long = _stack(frame[months], kept, grid.ravel().astype("M8[ns]"), ids, "years down and months across")
+    for kind, known, fewest in (("months", MONTHS, _FEWEST_MONTHS), ("quarters", _QUARTERS, len(_QUARTERS))):
+        months = {label: known[word] - 1 for label in labels if (word := str(label).strip(" .").lower()) in known}
+        if (
+            year is not None
+            and len(months) >= fewest
+            and (starts := to_times(frame[year], options)[0]).dtype.kind == "M"
+        ):
+            grid = starts.to_numpy().astype("datetime64[M]")[:, None] + np.array(list(months.values()))
+            kept, how = _labels(frame, [*months, year], ids), f"years down and {kind} across"
+            long = stack(frame[list(months)], kept, grid.ravel().astype("M8[ns]"), ids, how)
             # The months that have not happened yet are blank.
-            return replace(long, frame=long.frame.dropna(subset="value", ignore_index=True))
+            return replace(long, frame=long.frame.dropna(subset="value"))
 
     clocks = [label for label in labels if looks_like_clock(str(label))]
     if len(clocks) < _FEWEST_CLOCKS:
@@ -55,18 +58,18 @@ def melt(frame: pd.DataFrame, ids: Sequence[str], options: DateOptions) -> Table
         clock = clock_times(pa.array([str(label) for label in clocks]))
         times = pd.DatetimeIndex(days).repeat(len(clocks)) + np.tile(clock, len(frame))
         kept = _labels(frame, [*clocks, date], ids)
-        return _stack(frame[clocks], kept, times, ids, f"days down ({how}) and times across")
+        return stack(frame[clocks], kept, times, ids, f"days down ({how}) and times across")
     return None
 
 
 def with_melted_roles(table: Table) -> Table:
-    """Recognise what `melt` made earlier: labels with a row for every date, then 'date' and 'value'."""
+    """Recognise what `melt` made earlier: labels with a row for every time, then the time and 'value'."""
     frame = table.frame
-    if list(frame.columns[-2:]) != ["date", "value"] or table.time != "date":
+    if table.time not in ("date", "step") or list(frame.columns[-2:]) != [table.time, "value"]:
         return table
     labels = [label for label in frame.columns[:-2] if not is_mostly_numbers(frame[label])]
     series = len(frame[labels].drop_duplicates()) if labels else 1
-    if series * frame["date"].nunique() != len(frame):
+    if series * frame[table.time].nunique() != len(frame):
         return table
     described = len(frame.iloc[:, :-2].drop_duplicates()) if frame.shape[1] > 2 else 1
     return replace(table, ids=labels, target="value") if described == series else table
@@ -92,17 +95,18 @@ def _with_names(kept: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:
     return kept.assign(series=pd.Categorical(rows))
 
 
-def _stack(
-    values: pd.DataFrame, kept: pd.DataFrame, times: pd.Index | np.ndarray, ids: Sequence[str], how: str
+def stack(
+    values: pd.DataFrame, kept: pd.DataFrame, times: ArrayLike, ids: Sequence[str], how: str, time: str = "date"
 ) -> Table:
-    if clash := {"date", "value"} & set(kept.columns):
+    """A row for each cell of `values`, beside its row of `kept`, whose index it keeps for errors to name."""
+    if clash := {time, "value"} & set(kept.columns):
         raise ValueError(f"Time runs across this table, so the column name {clash.pop()!r} is needed. Rename it.")
     names = list(ids) or [label for label in kept if not is_mostly_numbers(kept[label])]
     kept = kept.copy()
     for label in names:
         if kept[label].hasnans:  # a country with no province is still a series
             kept[label] = kept[label].astype(object).where(kept[label].notna(), "").astype("category")
-    long = kept.take(np.arange(len(kept)).repeat(values.shape[1])).reset_index(drop=True)
-    long["date"] = times
+    long = kept.take(np.arange(len(kept)).repeat(values.shape[1]))
+    long[time] = times
     long["value"] = values.to_numpy().ravel()
-    return Table(long, "date", names, "value", notes=(how,))
+    return Table(long, time, names, "value", notes=(how,))

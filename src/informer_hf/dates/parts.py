@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from informer_hf.dates.spellings import MONTHS, looks_like_clock, looks_like_date
+from informer_hf.dates.spellings import MONTHS, looks_like_clock, looks_like_date, months_in
 from informer_hf.dates.timestamps import FIRST_YEAR, LAST_YEAR, DateOptions, clock_times, refuse_rows, to_times
 from informer_hf.tables.columns import plain_name
-from informer_hf.tables.table import row_name
 
 _PART_NAMES = {
     "year": "year yr yyyy jahr année annee año ano anno jaar",
@@ -24,14 +23,18 @@ _PART_NAMES = {
     "second": "second sec ss",
     "clock": "time timeofday hhmm uhrzeit zeit",
 }
+_YEAR = re.compile(r"1[7-9]\d\d|20\d\d")
 _PART_OF = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
 _LIMITS = {"year": (FIRST_YEAR, LAST_YEAR), "quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 31)}
 _LIMITS |= {"dayofyear": (1, 366), "hour": (0, 24), "minute": (0, 59), "second": (0, 59)}
+_PART_BY_LARGEST = {4: "quarter", 52: "week", 53: "week", 365: "dayofyear", 366: "dayofyear"}
+_PERIODS = {12: ("years", "YS"), 6: ("half-years", "6MS"), 3: ("quarters", "QS"), 1: ("months", "MS")}
+_STEADY_SHARE = 0.6  # of a column's moves. The rest may be gaps, new months and new series.
 
 
 def part_named(label: Hashable) -> str | None:
     """The part of a time that a column of this name holds, such as 'hour' for 'HR'."""
-    return _PART_OF.get(re.sub(r"\(.*\)|\[.*\]|#", "", plain_name(label)))
+    return _PART_OF.get(re.sub(r"\(.*\)|\[.*\]|[#.,]", "", plain_name(label)))
 
 
 def sample_text(column: pd.Series, size: int = 40) -> list[str]:
@@ -42,7 +45,8 @@ def sample_text(column: pd.Series, size: int = 40) -> list[str]:
 def holds_dates(column: pd.Series) -> bool:
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return True
-    sample = sample_text(column) if column.dtype.kind in "OU" else []
+    # Bare years say nothing either way: they may be plain numbers, or annual rows among quarters.
+    sample = [text for text in sample_text(column) if not _YEAR.fullmatch(text)] if column.dtype.kind in "OU" else []
     # 18.00.00 and 18.30.00 have the shape of dates, but there are no such months.
     dotted_clock = [bool(re.fullmatch(r"\d\d?\.(00|1[3-9]|[2-5]\d)\.\d\d", text)) for text in sample]
     return _mostly([looks_like_date(text) for text in sample]) and not _mostly(dotted_clock)
@@ -52,26 +56,55 @@ def holds_clock(column: pd.Series) -> bool:
     return column.dtype.kind in "OU" and _mostly([looks_like_clock(text) for text in sample_text(column)])
 
 
+def is_steady(column: pd.Series) -> bool:
+    """Whether numbers mostly move by about one amount in one direction, as times do and measurements do not."""
+    moves = np.diff(pd.to_numeric(column, errors="coerce").dropna().to_numpy(float))
+    moves = moves[moves != 0]
+    return len(moves) > 0 and bool(np.isclose(moves, np.median(moves), rtol=0.25, atol=0).mean() > _STEADY_SHARE)
+
+
 def holds_digit_dates(column: pd.Series) -> bool:
     """Whether whole numbers are, by their values, a run of years, of yyyymmdd and its kin, or of epoch times."""
     if column.dtype.kind not in "iu":
         return False
     sample = sample_text(column)
-    if all(re.fullmatch(r"1[7-9]\d\d|20\d\d", text) for text in sample):
-        return len(column) > 2 and bool((column.diff().iloc[1:] == 1).all())
-    if not all(
-        re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d\d){0,3})?|1\d{9}(\d{3})?", text) for text in sample
-    ):
+    if all(map(_YEAR.fullmatch, sample)):
+        return len(column) > 2 and is_steady(column)
+    digits = r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d\d){0,3})?|1\d{9}(\d{3})?"
+    if not all(re.fullmatch(digits, text) for text in sample):
         return False
     named = re.search(r"(?i)date|datum|time|month", str(column.name))
-    return bool(named) or (column.is_monotonic_increasing and column.nunique() > 2)
+    return bool(named) or (column.is_monotonic_increasing and column.nunique() > 2) or is_steady(column)
+
+
+def rows_of_one_period(column: pd.Series, freq: str | None) -> np.ndarray:
+    """Offices list years, quarters and months in one column. `freq` says which of them to keep."""
+    if column.dtype.kind != "O" or not any(map(months_in, sample_text(column))):
+        return np.ones(len(column), bool)
+    months = column.astype(str).map(months_in).to_numpy()
+    found = [length for length in _PERIODS if length in months]
+    asked = re.fullmatch(r"(\d*)B?([MQYA])[SE]?(-\w+)?", freq or "")
+    wanted = int(asked[1] or 1) * {"M": 1, "Q": 3}.get(asked[2], 12) if asked else 0
+    if len(found) > 1 and wanted not in found:
+        mix = ", ".join(f"{_PERIODS[length][0]} ({column[months == length].iloc[0]!r})" for length in found)
+        choices = " or ".join(_PERIODS[length][1] for length in found)
+        raise ValueError(f"{column.name!r} mixes {mix}. Choose one kind with freq (--freq): {choices}.")
+    return np.isin(months, [0, wanted] if len(found) > 1 else [0, *found])
+
+
+def parts_in_order(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
+    """Columns that spell a time from the year down. The second's name or largest value says which part it is."""
+    largest = max(_part_number(str(value), "month") for value in frame[labels[1]].unique())
+    second = part_named(labels[1]) or _PART_BY_LARGEST.get(largest, "month")
+    days = [] if second == "dayofyear" else ["day"]
+    return dict(zip(["year", second, *days, "hour", "minute", "second"], labels, strict=False))
 
 
 def calendar_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
     """The columns, by part, that spell a time from the year down with nothing left out."""
     named = {part: label for label in reversed(labels) if (part := part_named(label))}
     if "year" not in named:
-        return {}
+        return _nameless_parts(frame, labels)
     for label in (label for label in labels if plain_name(label) == "period"):
         letters = {text[0] for text in sample_text(frame[label])}  # M01 to M12, or Q1 to Q4
         named |= {part: label for letter, part in (("M", "month"), ("Q", "quarter")) if letters == {letter}}
@@ -80,6 +113,16 @@ def calendar_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
             break
     parts = {part: named[part] for part in ["year", *below_year]}
     return parts | clock_parts(frame, labels) if {"day", "dayofyear"} & set(parts) else parts
+
+
+def _nameless_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
+    """With no header: a column of years, and as many of the next as it takes to tell the rows apart."""
+    for at, label in enumerate(labels[:3]):
+        if label == f"column {at + 1}" and all(map(_YEAR.fullmatch, sample_text(frame[label]))):
+            ends = (end for end in range(at + 1, len(labels)) if not frame.duplicated(labels[:end]).any())
+            run = labels[at : next(ends, 0)]
+            return parts_in_order(frame, run) if len(run) > 1 and str(frame[run[1]].iloc[0]).isdecimal() else {}
+    return {}
 
 
 def clock_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
@@ -130,10 +173,10 @@ def _days(frame: pd.DataFrame, parts: dict[str, str]) -> pd.Series:
         # ISO week 1 is the one with 4 January in it.
         monday = 3 - (days.dt.dayofweek.to_numpy() + 3) % 7
         days += pd.to_timedelta(monday + (given["week"] - 1) * 7, unit="D")
-        _refuse(frame[parts["week"]], days.dt.isocalendar()["week"].to_numpy(int) != given["week"], "ISO week")
+        refuse_rows(frame[parts["week"]], days.dt.isocalendar()["week"].to_numpy(int) != given["week"], what="ISO week")
     for part in {"day", "dayofyear"} & set(given):
         days += pd.to_timedelta(given[part] - 1, unit="D")
-        _refuse(frame[parts[part]], getattr(days.dt, part).to_numpy() != given[part], "day")
+        refuse_rows(frame[parts[part]], getattr(days.dt, part).to_numpy() != given[part], what="day")
     return days
 
 
@@ -141,7 +184,7 @@ def _whole(column: pd.Series, part: str) -> np.ndarray:
     codes, distinct = pd.factorize(column)
     numbers = np.array([_part_number(str(value), part) for value in distinct] + [-1])[codes]
     low, high = _LIMITS[part]
-    _refuse(column, (numbers < low) | (numbers > high), part)
+    refuse_rows(column, (numbers < low) | (numbers > high), what=part)
     return numbers
 
 
@@ -156,7 +199,7 @@ def _part_number(text: str, part: str) -> int:
 
 def _clock(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "m":
-        _refuse(column, column.isna().to_numpy(), "time of day")
+        refuse_rows(column, column.isna().to_numpy(), what="time of day")
         return column.to_numpy()
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     text = distinct.astype(str)
@@ -164,17 +207,8 @@ def _clock(column: pd.Series) -> np.ndarray:
         width = 4 if text.str.len().max() <= 4 else 6
         text = text.str.zfill(width).str.replace(r"(\d\d)(?=\d)", r"\1:", regex=True)
     clock = clock_times(pa.array(text, pa.string())).take(codes)
-    _refuse(column, clock.isna(), "time of day")
+    refuse_rows(column, clock.isna(), what="time of day")
     return clock.to_numpy()
-
-
-def _refuse(column: pd.Series, wrong: np.ndarray, part: str) -> None:
-    if wrong.any():
-        position = int(wrong.argmax())
-        raise ValueError(
-            f"Column {column.name!r} has {str(column.iloc[position])!r} in {row_name(column, position)}, which is not "
-            f"a valid {part}. Correct it, or name the time columns with timestamp_column (--timestamp)."
-        )
 
 
 def _mostly(flags: list[bool]) -> bool:

@@ -18,7 +18,7 @@ _MONTH_NAMES = (
     "dec december dezember dez décembre déc diciembre dic dicembre dezembro",
 )
 MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
-_FILLER = re.compile(r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|st|nd|rd|th|of|de|at|[年月日]")
+_FILLER = re.compile(r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|st|nd|rd|th|of|de|at|[年月日년월일]")
 
 # Both patterns run in Python and in Arrow, so they keep to the syntax that RE2 shares.
 CLOCK = (
@@ -30,6 +30,9 @@ STAMP = (
     r"(?P<clock>\d{1,2}(?::\d\d(?::\d\d(?:[.,]\d+)?)?|\.\d\d\.\d\d|h\d\d)(?:\s*[ap]\.?m\.?)?|\d{1,2}\s*[ap]m)"
     r"\s*(?P<zone>[a-z]{0,4}\s*(?:[+-]\d{1,2}(?::?\d\d)?)?))?(?:\s+-\s+\d.*)?$"
 )
+
+# A column's name that is a year, yyyymm or yyyymmdd, as 2024, FY2024 and "2024 [YR2024]" are.
+PERIOD_LABEL = re.compile(r"(?:FY ?|YR|[FXY])?((?:1[89]|20)\d\d(?:(?:0[1-9]|1[0-2])(?:\d\d)?)?)(?:\.0| \[YR\d+\])?")
 
 # A date's shape has one letter a field: Y a full year, n one or two, b a month's name, D eight digits, W a week.
 FORMATS = {
@@ -86,6 +89,14 @@ def _period_fields(unit: str, numbers: list[str]) -> tuple[str, str]:
     return "?", ""
 
 
+def months_in(text: str) -> int:
+    """The length of a period such as 2024, 2024-Q1 or Jan 2024, and 0 for anything shorter or unknown."""
+    shape = date_fields(text)[0]
+    if shape not in FORMATS or len(shape) != 2:
+        return 12 if shape == "Y" else 0
+    return max((_MONTHS_PER_UNIT.get(word, 1) for word in re.findall("[a-z]+", text.lower())), default=1)
+
+
 def looks_like_date(text: str) -> bool:
     """Whether this has the shape of a date, valid or not. Bare numbers such as 2024 or 2024.5 do not count."""
     text = text.strip()
@@ -93,7 +104,7 @@ def looks_like_date(text: str) -> bool:
         return False
     match = re.match(STAMP, text)
     date = match["date"] if match else text
-    if re.search(r"[:;|\t]|^\d[^a-z]*,", date, re.IGNORECASE):  # a clock, or several cells not yet split
+    if re.search(r"[:;|\t]|^#|^\d[^a-z]*,", date, re.IGNORECASE):  # a clock, a comment, or cells not yet split
         return False
     shape = date_fields(date)[0]
     return shape in FORMATS and (len(shape) > 1 or bool(match and match["clock"]))

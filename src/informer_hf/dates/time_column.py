@@ -14,13 +14,17 @@ from informer_hf.dates.parts import (
     holds_clock,
     holds_dates,
     holds_digit_dates,
+    is_steady,
     join_parts,
     part_named,
+    parts_in_order,
+    rows_of_one_period,
     sample_text,
 )
+from informer_hf.dates.series_rows import melt_series_rows
 from informer_hf.dates.timestamps import DateOptions, to_times
-from informer_hf.tables.columns import is_mostly_numbers, list_names, match_columns, plain_name
-from informer_hf.tables.table import FILE_ROW, Table
+from informer_hf.tables.columns import counts_rows, is_mostly_numbers, list_names, match_columns, plain_name
+from informer_hf.tables.table import FILE_ROW, Table, row_name
 
 _TIME_NAME = re.compile(
     r"(unix|epoch|utc|local|observation)?(date|time|datetime|timestamp|epoch)s?(utc|local|key|id|m?s|\(.*\))?"
@@ -32,11 +36,15 @@ _ADVICE = "Name the time column with timestamp_column (--timestamp)."
 
 
 def with_time_column(
-    table: Table, names: Sequence[str] = (), id_names: Sequence[str] = (), options: DateOptions | None = None
+    table: Table,
+    names: Sequence[str] = (),
+    id_names: Sequence[str] = (),
+    options: DateOptions | None = None,
+    measured: Sequence[str] = (),
 ) -> Table:
     """The table with its time in one column, and a note on where that came from.
 
-    The caller's frame is not changed, though the result may share its data.
+    `measured` names targets and covariates. The caller's frame is not changed, but the result may share its data.
     """
     if table.time is not None:
         return table
@@ -51,9 +59,14 @@ def with_time_column(
     labels = _chosen_columns(frame, names)
     timed = None if labels else melt(frame, ids, options)
     if timed is None:
-        labels = labels or match_columns(frame, names)
+        if not labels and list(names) not in (["step"], ["timestamp"]):  # which are made here
+            match_columns(frame, names)
         parts = _named_parts(frame, labels) if labels else _find_parts(frame, ids, options)
-        timed = with_melted_roles(_build(frame, parts, options))
+        if not labels and all(_START.search(str(label)) for label in parts.values()):
+            timed = melt_series_rows(frame, ids)
+        if timed is None and not parts and list(names) != ["step"]:
+            _check_nothing_is_a_time(frame, [*ids, *measured])
+        timed = timed or with_melted_roles(_build(frame, parts, options))
     return replace(timed, notes=(*table.notes[:1], *timed.notes, *table.notes[1:]))
 
 
@@ -92,10 +105,9 @@ def _named_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
     if len(parts) == len(labels):
         return parts
     date = next((label for label in labels if holds_dates(frame[label])), None)
-    if date is None and len(labels) > 2:
-        return dict(zip(("year", "month", "day", "hour", "minute", "second"), labels, strict=False))
-    if date is None and all(re.fullmatch(r"\d{4}(\.0)?", text) for text in sample_text(frame[labels[0]])):
-        return {"year": labels[0], part_named(labels[1]) or "month": labels[1]}
+    has_years = all(re.fullmatch(r"\d{4}(\.0)?", text) for text in sample_text(frame[labels[0]]))
+    if date is None and (has_years or len(labels) > 2):
+        return parts_in_order(frame, labels)
     date = labels[0] if date is None else date
     rest = [label for label in labels if label != date]
     clock = {"clock": rest[0]} if len(rest) == 1 else dict(zip(("hour", "minute", "second"), rest, strict=False))
@@ -129,19 +141,21 @@ def _find_parts(frame: pd.DataFrame, ids: list[str], options: DateOptions) -> di
         # A lone 't' whose values repeat within a series is a temperature.
         if steps and (len(str(label)) > 1 or not frame.duplicated([label, *ids, *text]).any()):
             return {"date": label}
-    for label in text:
-        if _resembles_time(frame[label]) or (options.date_format and label == text[0]):
-            return {"date": label}  # reading it either works or says what is wrong with it
-    return {}
+    return {"date": text[0]} if text and options.date_format else {}
 
 
-def _resembles_time(column: pd.Series) -> bool:
-    name = plain_name(column.name)
-    if part_named(name) or _STEP_NAME.fullmatch(name) or re.search(r"date$|^date|timestamp", name):
-        return True
-    sample = sample_text(column)
-    dated = [re.search(r"\d[-/.:]\d+[-/.:]\d|^\d\d?[-/:](\d\d?|[A-Za-z]{3})$|^\d+\.\d{4}$", text) for text in sample]
-    return column.dtype.kind == "m" or (any(dated) and not is_mostly_numbers(column))
+def _check_nothing_is_a_time(frame: pd.DataFrame, declared: list[str]) -> None:
+    """Numbering the rows would hide a time that was not understood, or run several series together."""
+    known = {plain_name(name) for name in declared}
+    for label, column in frame.items():
+        if frame.shape[1] == 1 or plain_name(label) in known or column.nunique() < 2 or column.isin([0, 1]).all():
+            continue
+        if not is_mostly_numbers(column) or (is_steady(column) and not counts_rows(column)):
+            raise ValueError(
+                f"No time was found, but {label!r} looks like a time or a label ({str(column.iloc[0])!r} in "
+                f"{row_name(column, 0)}). {_ADVICE[:-1]} and any date_format (--date-format), or the series with "
+                "id_column (--id). If the rows are steps in order, pass timestamp_column='step' (--timestamp step)."
+            )
 
 
 def _finest(frame: pd.DataFrame, dates: list[str]) -> str:
@@ -179,8 +193,11 @@ def _build(frame: pd.DataFrame, parts: dict[str, str], options: DateOptions) -> 
         return Table(frame, "step", notes=("no time column, so rows are numbered as steps",))
     labels = list(parts.values())
     if len(labels) == 1:
+        chosen = rows_of_one_period(frame[labels[0]], options.freq)
+        frame = frame if chosen.all() else frame[chosen].copy()
         column = frame[labels[0]]
         times, how = to_times(column, options)
+        how += "" if chosen.all() else f", without {(~chosen).sum()} rows of other periods"
         if times is not column:
             frame[labels[0]] = times
         return Table(frame, labels[0], notes=(f"time in {labels[0]!r} as {how}",))

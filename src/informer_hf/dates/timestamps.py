@@ -24,6 +24,7 @@ _STEP_NAMES = ("step", "steps", "timestep", "t", "index", "idx", "timeidx")
 class DateOptions:
     dayfirst: bool | None = None
     date_format: str | None = None
+    freq: str | None = None  # picks the rows of a table that mixes years, quarters and months
 
 
 def to_times(column: pd.Series, options: DateOptions) -> tuple[pd.Series, str]:
@@ -45,7 +46,7 @@ def to_times(column: pd.Series, options: DateOptions) -> tuple[pd.Series, str]:
     return pd.Series(times.take(codes), index=column.index, name=column.name), how
 
 
-def refuse_rows(column: pd.Series, wrong: np.ndarray, how: str = "") -> None:
+def refuse_rows(column: pd.Series, wrong: np.ndarray, how: str = "", what: str = "") -> None:
     """Raise an error that names the first row whose time cannot be read."""
     if not wrong.any():
         return
@@ -53,10 +54,10 @@ def refuse_rows(column: pd.Series, wrong: np.ndarray, how: str = "") -> None:
     value, where = column.iloc[position], row_name(column, position)
     if pd.isna(value):
         raise ValueError(f"Column {column.name!r} has no time in {where}. Fill it in or remove the row.")
+    what = what or f"time between the years {FIRST_YEAR} and {LAST_YEAR}{f' (read as {how})' if how else ''}"
     raise ValueError(
-        f"Column {column.name!r} has {str(value)!r} in {where}, which is not a valid time between the years 1678 and "
-        f"2261{f' (read as {how})' if how else ''}. Correct it, give the format with date_format (--date-format), "
-        "or name another column with timestamp_column (--timestamp)."
+        f"Column {column.name!r} has {str(value)!r} in {where}, which is not a valid {what}. Correct it, give the "
+        "format with date_format (--date-format), or name the time's columns with timestamp_column (--timestamp)."
     )
 
 
@@ -114,7 +115,7 @@ def _from_numbers(numbers: pd.Index, name: str) -> tuple[pd.Index, str]:
         digits = str(int(middle)) if np.isfinite(middle) else ""
         if whole.all() and len(digits) in _DIGIT_FORMATS and digits[:2] in ("18", "19", "20"):
             text = numbers.astype(np.int64).astype(str)
-            if len(digits) == 6 and "week" in name:
+            if len(digits) == 6 and ("week" in name or (numbers % 100).max() in (52, 53)):
                 return pd.to_datetime(text + "1", format="%G%V%u", errors="coerce"), "year and ISO week"
             times = pd.to_datetime(text, format=_DIGIT_FORMATS[len(digits)], errors="coerce")
             times = times.where(text.str.len() == len(digits))

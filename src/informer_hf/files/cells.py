@@ -31,6 +31,7 @@ _ANY_NUMBER = re.compile(rf"[-+\u2212(']?{_UNIT}?\s?-?[.,]?\d(?:[\d.,]|{_SPACE}\
 _COULD_BE_GROUPED = r"(?i)^[-+]?(?:\d+|[1-9]\d{0,2}\.\d{3}|nan|inf)$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+(?P<utc>Z|\+00:00)?)?")
 _ID_NAME = re.compile(r"(?i:(^|[\s_.])(id|sku|code|zip))$|[a-z]I[dD]$")
+_INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _MISSING = pa.array(sorted(MISSING_WORDS))
 _HEAD = 64
 _EXACT_WHOLE = 2**53  # floats hold every whole number below this
@@ -40,6 +41,10 @@ def looks_like_number(text: str) -> bool:
     return bool(_ANY_NUMBER.fullmatch(text))
 
 
+def tidy_text(text: str) -> str:
+    return re.sub(r"[^\S\t\r\n]+", " ", unicodedata.normalize("NFC", _INVISIBLE.sub("", text))).strip()
+
+
 def unguard(text: str) -> str:
     """Undo the marks that keep a spreadsheet from evaluating text: '=1+1 and ="007"."""
     return re.sub(r"""^'(?='*[=+\-@])|^="(.*)"$""", r"\1", text)
@@ -47,7 +52,6 @@ def unguard(text: str) -> str:
 
 def type_columns(
     table: pa.Table,
-    *,
     as_typed: Collection[str],
     decimal: str | None,
     usual_decimal: str | None,
@@ -106,6 +110,7 @@ class _Numerals:
         counts = np.bincount(self.codes, minlength=len(self.values) + 1)[:-1]
         either = self.fits["."] | self.fits[","]
         self.is_numbers = counts[either].sum() >= counts[~either & ~self.blank].sum()
+        self.is_numbers &= not _all_match(text, r"^\d{17,}$")  # ids, which floats would round
         votes = Counter({mark: counts[self.fits[mark] & ~self.fits[other]].sum() for mark, other in (".,", ",.")})
         self.mark = votes.most_common(1)[0][0] if self.is_numbers and votes.total() else None
         both = self.fits["."] & self.fits[","] & _mask(pc.match_substring_regex(self.bare, "[.,]"))
@@ -151,8 +156,8 @@ def _iso_times(text: pa.ChunkedArray) -> pd.Series | None:
 
 def _labels(text: pa.ChunkedArray, blank_is_label: bool = False) -> pd.Categorical:
     encoded = text.combine_chunks().dictionary_encode()
-    # The same name must be the same label, whether it is padded or its accents are separate characters.
-    values = [unicodedata.normalize("NFC", value).strip("\0").strip() for value in encoded.dictionary.to_pylist()]
+    # The same name must be the same label, however it is spaced and whether or not its accents are separate.
+    values = [tidy_text(value) for value in encoded.dictionary.to_pylist()]
     names = [unguard(value) if value.startswith(("'", "=")) else value for value in values]
     codes, distinct = pd.factorize(np.array([name if name or blank_is_label else None for name in names], object))
     return pd.Categorical.from_codes(np.append(codes, -1)[encoded.indices.fill_null(-1).to_numpy()], distinct)

@@ -2,24 +2,25 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from informer_hf.dates.parts import part_named
-from informer_hf.dates.spellings import looks_like_clock, looks_like_date
+from informer_hf.dates.spellings import PERIOD_LABEL, looks_like_clock, looks_like_date
 from informer_hf.dates.time_column import is_time_name
-from informer_hf.files.cells import looks_like_number, unguard
+from informer_hf.files.cells import looks_like_number, tidy_text, unguard
 from informer_hf.tables.columns import MISSING_WORDS
 
 SAMPLE_ROWS = 300
 SAMPLE_COLUMNS = 40
 NAMELESS = "Unnamed: "
 _FOOTER_ROWS = 50
+_FEWEST_COUNTED = 5  # 1, 2, 3 could be data
 _TOTAL = re.compile(r"(?i)\b((sub|grand)?totale?s?|sum|summe|gesamt|insgesamt|average|avg|mean|min|max|count)\b")
-_NOTE = re.compile(r"(?i)(source|note|generated|exported|created|printed|updated|last|rows|records|©|\*)|.*:$")
+_NOTE = re.compile(r"(?i)(sources?|notes?|generated|exported|created|printed|(last )?updated|rows|records)\b|[©*]|.*:$")
+_COMMENT = re.compile(r"\s*(#(?![A-Z/0]+!|N/?A$)|%|//)")
 _UNIT = re.compile(r"[\[(].*[\])]|(?i:units?|yyyy.*|dd.*yy.*)|[kMG]?Wh?|°.*|%|kg|mm|m/s|EUR|USD|pcs")
 
 
@@ -28,7 +29,8 @@ class Header:
     names: list[str]
     row: int  # -1 if the file has no header
     body: int  # the first row below the header and its units
-    key: int | None  # a column that holds a date or a number in every data row
+    key: int | None  # a column that holds a date or a number in nearly every data row
+    key_is_time: bool = False
 
 
 def cell_kind(cell: str) -> str:
@@ -61,9 +63,10 @@ def find_header(rows: list[list[str]]) -> Header:
     if len(dates):
         is_data = date[:, dates[0]] & (filled >= min(2, usual))
     else:
-        across = next((at for at, row in enumerate(rows) if _time_runs_across(row)), None)
-        alone = across is not None and not any(map(_time_runs_across, rows[across + 1 : across + 2]))
-        if across is not None and alone and number[:across].sum() <= 2 * len(numbers):
+        below_names = np.maximum.accumulate(text.sum(axis=1) >= usual)
+        runs = [_time_runs_across(row, may_count=not below_names[at]) for at, row in enumerate(rows)] + [False]
+        across = int(np.argmax(runs))
+        if runs[across] and not runs[across + 1] and number[:across].sum() <= 2 * len(numbers):
             return Header(_names(rows[across]), across, across + 1, key)
         is_data = number[:, numbers].sum(axis=1) * 2 > np.median(number[typical].sum(axis=1))
     start = int(is_data.argmax()) if is_data.any() else int(valued[0])
@@ -75,17 +78,24 @@ def find_header(rows: list[list[str]]) -> Header:
         # Of two rows that name the time, the lower one gives units. Otherwise the upper one is about the file.
         return timed, not units, len(cells) - int(number[at].sum() + date[at].sum()), -at if timed else at
 
+    # Comments are prose, apart from a last run of them that has a word for each column.
+    comments = [at for at in range(start) if rows[at] and _COMMENT.match(rows[at][0])]
+    last_prose = max((at for at in comments if len(rows[at]) < usual or filled[at] > len(rows[start])), default=-1)
+    above = [at for at in range(start) if text[at].any() and (at > last_prose or at not in comments)]
     # A title fills one cell. So does the header of two columns whose first is a nameless index.
     fewest_names = usual if usual < 2 else max(2, usual / 2)
-    wide = [at for at in range(start) if filled[at] >= fewest_names or _is_index_header(rows[at])]
+    wide = [at for at in above if filled[at] >= fewest_names or (len(rows[at]) == 2 and not rows[at][0])]
+    wide = wide or [at for at in above if len(rows[at]) == len(rows[start])][-1:]
     if not wide:
-        wide = [at for at in range(start) if len(rows[at]) == len(rows[start]) and filled[at]][-1:]
-    if not wide:
-        return Header([f"column {at + 1}" for at in range(len(rows[start]))], -1, start, key)
+        start = min([start, *(int(at) for at in valued if len(rows[at]) == len(rows[start]) and not text[at].any())])
+        named_rows = text[start, 0] and not len(dates)  # series, which may differ in length
+        width = max(map(len, rows[start:])) if named_rows else len(rows[start])
+        return Header([f"column {at + 1}" for at in range(width)], -1, start, key, not named_rows)
     row = max(wide, key=merit)
     body = next((at for at in range(row + 1, start) if number[at].any() or date[at, dates].any()), start)
-    commented = rows[row][0] == "#" and len(rows[row]) > len(rows[start])
-    return Header(_names(rows[row][1:] if commented else rows[row]), row, body, key)
+    names = _names(rows[row])
+    times = [*dates, *(at for at in numbers if at < len(names) and (is_time_name(names[at]) or part_named(names[at])))]
+    return Header(names, row, body, int(times[0]) if times else key, bool(times))
 
 
 def data_rows(table: pa.Table, header: Header) -> tuple[np.ndarray, list[str]]:
@@ -102,9 +112,10 @@ def data_rows(table: pa.Table, header: Header) -> tuple[np.ndarray, list[str]]:
     last_data = len(table) - 1 - int((~suspect)[::-1].argmax())
     skipped: dict[str, list[str]] = {}
     columns = [column.to_pylist() for column in table.filter(suspect).columns]
+    labels = _labels_of_data(table, suspect, columns)
     for at, row in zip(np.flatnonzero(suspect), zip(*columns, strict=True), strict=True):
         cells = [cell.strip() for cell in row if cell.strip()]
-        kind = _non_data(cells, header, bool(at > last_data)) if cells else "empty"
+        kind = _non_data(cells, header, labels, bool(at > last_data)) if cells else "empty"
         keep[at] = kind is None
         if kind and cells:
             skipped.setdefault(kind, []).append(cells[0])
@@ -115,35 +126,47 @@ def count_rows(count: int, kind: str) -> str:
     return f"{count} {kind} row{'' if count == 1 else 's'}"
 
 
-def _non_data(cells: list[str], header: Header, at_end: bool) -> str | None:
-    """What a row with no date or number in its key column is. None keeps it, to be read or refused as data."""
-    kinds = [cell_kind(cell) for cell in cells[:SAMPLE_COLUMNS]]
+def _labels_of_data(table: pa.Table, suspect: np.ndarray, columns: list[list[str]]) -> set[str]:
+    """The words in suspect rows that rows of data have too, in the same column."""
+    labels: set[str] = set()
+    for column, cells in zip(table.columns, columns, strict=True):
+        if words := [cell for cell in set(cells) if cell_kind(cell) == "t"]:
+            labels.update(pc.unique(column.filter(pc.is_in(column, pa.array(words)).to_numpy() & ~suspect)).to_pylist())
+    return {label.strip() for label in labels}
+
+
+def _non_data(cells: list[str], header: Header, labels: set[str], at_end: bool) -> str | None:
+    """What a row with no date or number in its key column is. None keeps it, to be read or refused as data.
+
+    A word explains a row only where rows have times and this one has none, and never if it names a series.
+    """
     if cells == [name for name in header.names if not name.startswith(NAMELESS)]:
         return "repeated header"
-    if re.match(r"#(?!\w+$|N/A|[A-Z/0]+!)|//", cells[0]):
+    has_numbers = any(cell_kind(cell) == "n" for cell in cells)
+    if has_numbers and not header.key_is_time:
+        return None
+    if cells[0] not in labels and _COMMENT.match(cells[0]):
         return "comment"
-    if kinds[0] == "t" and "n" in kinds and any(_TOTAL.search(cell) for cell in cells[:3]):
+    if has_numbers and any(_TOTAL.search(cell) for cell in cells[:3] if cell not in labels):
         return "total"
-    if at_end and (_NOTE.match(cells[0]) or not {"n", "d"} & set(kinds)):
-        return "footer"
-    return None
+    is_note = cells[0] not in labels and _NOTE.match(cells[0])
+    return "footer" if at_end and (is_note or not has_numbers) else None
 
 
-def _time_runs_across(row: list[str]) -> bool:
-    cells = [cell.strip() for cell in row]
-    years = [int(cell) for cell in cells if re.fullmatch(r"(1[89]|20)\d\d", cell)]
-    in_order = len(years) > 2 and {after - before for before, after in pairwise(years)} in ({1}, {-1}, {5}, {10})
-    dated = sum(cell_kind(cell) == "d" for cell in cells[:SAMPLE_COLUMNS])
-    return in_order or dated > 2 or (dated == 2 and len(cells) <= 4)
-
-
-def _is_index_header(row: list[str]) -> bool:
-    return len(row) == 2 and not row[0] and bool(row[1])
+def _time_runs_across(row: list[str], may_count: bool) -> bool:
+    """Whether a row holds dates, or its numbers are periods in order, or they count up from 0 or 1."""
+    cells = [cell.strip() for cell in row[:SAMPLE_COLUMNS]]
+    numbers = [cell for cell in cells if cell_kind(cell) == "n"]
+    if len(numbers) > 2 and all(map(PERIOD_LABEL.fullmatch, numbers)):
+        return sorted(set(numbers)) in (numbers, numbers[::-1])
+    counts = any(numbers == [str(first + at) for at in range(len(numbers))] for first in (0, 1))
+    dated = sum(cell_kind(cell) == "d" for cell in cells)
+    return (may_count and counts and len(numbers) >= _FEWEST_COUNTED) or dated > 2 or (dated == 2 and len(cells) <= 4)
 
 
 def _names(row: list[str]) -> list[str]:
-    names = [unguard(" ".join(cell.split())) or f"{NAMELESS}{at}" for at, cell in enumerate(row)]
-    names[0] = re.sub(r"^#\s*(?=\w)(?!of\b)", "", names[0])
+    names = [unguard(" ".join(tidy_text(cell).split())) or f"{NAMELESS}{at}" for at, cell in enumerate(row)]
+    names[0] = re.sub(r"^(#\s*|%)(?=\w)(?!of\b)", "", names[0])
     seen: dict[str, int] = {}
     for at, name in enumerate(names):
         seen[name] = seen.get(name, 0) + 1

@@ -6,25 +6,40 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 from python_calamine import CalamineError
 
-from informer_hf.dates.parts import holds_dates, holds_digit_dates
+from informer_hf.dates.parts import holds_dates, holds_digit_dates, is_steady
 from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
 from informer_hf.files.cells import type_columns
+from informer_hf.files.decoding import COMPRESSED, read_text
 from informer_hf.files.headers import NAMELESS
-from informer_hf.files.text_tables import TextTable, read_delimited, read_sheet, read_text
+from informer_hf.files.text_tables import TextTable, read_delimited, read_sheet
+from informer_hf.files.tsf import is_tsf, read_tsf
 from informer_hf.tables.columns import is_mostly_numbers, list_names, plain_name
 from informer_hf.tables.table import FILE_ROW, Table
 
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _UNREADABLE = (ValueError, EOFError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, CalamineError)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`read_table`'s keywords."""
+
+    timestamp_column: str | Sequence[str] | None = None
+    id_column: str | Sequence[str] | None = None
+    dates: DateOptions = field(default_factory=DateOptions)
+    decimal: str | None = None
+    missing_values: Sequence[str | float] = ()
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
 
 
 def read_table(
@@ -39,8 +54,9 @@ def read_table(
     sheet: str | int | None = None,
     encoding: str | None = None,
     separator: str | None = None,
+    freq: str | None = None,
 ) -> pd.DataFrame:
-    """Read delimited text, a spreadsheet, Parquet or JSON Lines into a frame with one time column.
+    """Read delimited text, a spreadsheet, Parquet, JSON Lines or .tsf into a frame with one time column.
 
     Whatever is not given is decided from the whole file. Where two readings remain, the error names the option
     that settles it.
@@ -54,68 +70,54 @@ def read_table(
         decimal: The decimal mark, "." or ",".
         missing_values: Words or numbers that mean that there is no value, such as -200.
         sheet: The name or position of a workbook's sheet. By default, the first with a table on it.
-        encoding: The encoding of text, such as "cp1251".
+        encoding: The encoding of text that is not UTF-8 and has no byte-order mark, such as "cp1252".
         separator: The character between cells.
+        freq: Which rows to read where years, quarters and months are mixed: "YS", "QS" or "MS".
 
     Returns:
         The rows in file order, with the time as datetime64[ns] or as int64 steps. `attrs["reading"]` says how the
         file was read, and `attrs["timestamp_column"]` names the time column. Neither is ever read back.
     """
-    table = read_file(
-        path,
-        timestamp_column=timestamp_column,
-        id_column=id_column,
-        dayfirst=dayfirst,
-        date_format=date_format,
-        decimal=decimal,
-        missing_values=missing_values,
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-    )
-    frame = table.frame
-    frame.index = pd.RangeIndex(len(frame))
-    frame.attrs = {"reading": table.reading, "timestamp_column": table.time}
-    return frame
+    dates = DateOptions(dayfirst, date_format, freq)
+    options = ReadOptions(timestamp_column, id_column, dates, decimal, missing_values, sheet, encoding, separator)
+    table = read_file(path, options)
+    table.frame.index = pd.RangeIndex(len(table.frame))
+    table.frame.attrs = {"reading": table.reading, "timestamp_column": table.time}
+    return table.frame
 
 
-def read_file(
-    path: str | PathLike[str],
-    *,
-    timestamp_column: str | Sequence[str] | None = None,
-    id_column: str | Sequence[str] | None = None,
-    dayfirst: bool | None = None,
-    date_format: str | None = None,
-    decimal: str | None = None,
-    missing_values: Sequence[str | float] = (),
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-) -> Table:
+def read_file(path: str | PathLike[str], options: ReadOptions) -> Table:
     """`read_table`, with what the layout showed and with the file's row numbers as the index."""
     path = Path(path).expanduser()
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal (--decimal) must be '.' or ',', not {decimal!r}.")
+    if options.decimal not in (None, ".", ","):
+        raise ValueError(f"decimal (--decimal) must be '.' or ',', not {options.decimal!r}.")
     if not path.exists():
         raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
-    names, ids = _as_list(timestamp_column), _as_list(id_column)
-    missing = [str(value).strip() for value in _as_list(missing_values)]
-    suffix = (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+    names, ids = _as_list(options.timestamp_column), _as_list(options.id_column)
+    missing = [str(value).strip() for value in _as_list(options.missing_values)]
     try:
-        if suffix in (".parquet", ".pq"):
-            frame, notes = pd.read_parquet(path), ["Parquet"]
-        elif suffix in (".jsonl", ".ndjson", ".json"):
-            frame, notes = _read_json(read_text(path, encoding)[0]), ["JSON"]
-        else:
-            text = read_sheet(path, sheet) if suffix in _SPREADSHEETS else read_delimited(path, encoding, separator)
-            frame, notes = _typed_frame(text, ids, decimal, missing, iso_dates=date_format is None)
-        frame = _tidy(frame, [*names, *ids], missing, notes)
-        table = with_time_column(Table(frame, notes=tuple(notes)), names, ids, DateOptions(dayfirst, date_format))
+        table = _tidy(_read(path, options, ids, missing), [*names, *ids], missing)
+        return _finish(with_time_column(table, names, ids, options.dates), ids)
     except _UNREADABLE as error:
         raise ValueError(f"Cannot read {path.name}: {' '.join(str(error).split())}") from error
     except OSError as error:
         raise OSError(f"Cannot read {path.name}: {error.strerror or ' '.join(str(error).split())}") from error
-    return _finish(table, ids)
+
+
+def _read(path: Path, options: ReadOptions, ids: list[str], missing: list[str]) -> Table:
+    suffix = (Path(path.stem) if path.suffix.lower() in COMPRESSED else path).suffix.lower()
+    if path.is_file() and not path.stat().st_size:
+        raise ValueError("The file is empty.")
+    if suffix in (".parquet", ".pq"):
+        return Table(pd.read_parquet(path), notes=("Parquet",))
+    if suffix in _SPREADSHEETS:
+        return _typed(read_sheet(path, options.sheet), options, ids, missing)
+    text, encoding = read_text(path, options.encoding)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return _read_json(text)
+    if is_tsf(text):
+        return read_tsf(text)
+    return _typed(read_delimited(text, encoding, options.separator), options, ids, missing)
 
 
 def _as_list(value: str | float | Sequence | None) -> list:
@@ -124,30 +126,27 @@ def _as_list(value: str | float | Sequence | None) -> list:
     return [value] if isinstance(value, str | int | float) else list(value)
 
 
-def _read_json(text: str) -> pd.DataFrame:
+def _read_json(text: str) -> Table:
     lines = not text.lstrip().startswith("[")
-    return pd.read_json(io.StringIO(text), lines=lines, dtype=False, convert_dates=False, precise_float=True)
+    frame = pd.read_json(io.StringIO(text), lines=lines, dtype=False, convert_dates=False, precise_float=True)
+    if nested := [name for name in frame if isinstance(frame[name].iloc[0], list | dict)]:
+        raise ValueError(f"{list_names(nested, 3)} holds lists or objects. Give a flat record for each row.")
+    return Table(frame, notes=("JSON",))
 
 
-def _typed_frame(
-    text: TextTable, ids: list[str], decimal: str | None, missing: list[str], iso_dates: bool
-) -> tuple[pd.DataFrame, list[str]]:
+def _typed(text: TextTable, options: ReadOptions, ids: list[str], missing: list[str]) -> Table:
     wanted = {plain_name(name) for name in ids}
-    columns, mark = type_columns(
-        text.cells,
-        as_typed={name for name in text.cells.column_names if plain_name(name) in wanted},
-        decimal=decimal,
-        usual_decimal=text.usual_decimal,
-        missing=missing,
-        iso_dates=iso_dates,
-    )
+    as_typed = {name for name in text.cells.column_names if plain_name(name) in wanted}
+    iso_dates = options.dates.date_format is None
+    columns, mark = type_columns(text.cells, as_typed, options.decimal, text.usual_decimal, missing, iso_dates)
     frame = pd.DataFrame(columns)
     frame.index = pd.Index(text.rows, name=FILE_ROW)
-    return frame, text.notes + ([f"decimal mark {mark!r}"] if mark else [])
+    return Table(frame, notes=(*text.notes, f"decimal mark {mark!r}") if mark else tuple(text.notes))
 
 
-def _tidy(frame: pd.DataFrame, named: list[str], missing: list[str], notes: list[str]) -> pd.DataFrame:
+def _tidy(table: Table, named: list[str], missing: list[str]) -> Table:
     """Blank the declared missing values, then drop the rows and columns that hold nothing."""
+    frame, notes = table.frame, list(table.notes)
     frame.columns = [str(label).strip() for label in frame.columns]
     wanted = {plain_name(name) for name in named}
     free = [label for label in frame.columns if plain_name(label) not in wanted]
@@ -166,7 +165,8 @@ def _tidy(frame: pd.DataFrame, named: list[str], missing: list[str], notes: list
     rows = present.to_numpy().any(axis=1)
     # With no time column a row's place is its time, so a missing value in a lone column keeps its row.
     frame = frame if rows.all() or frame.shape[1] == 1 else frame[rows]
-    return _name_or_drop(frame, notes)
+    frame = _name_or_drop(frame, notes)
+    return replace(table, frame=frame, notes=tuple(notes))
 
 
 def _name_or_drop(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -174,7 +174,7 @@ def _name_or_drop(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     nameless = [label for label in frame.columns if label.startswith(NAMELESS)]
     if nameless and nameless[0] == frame.columns[0]:
         first = frame[nameless[0]]
-        timed = holds_dates(first) or holds_digit_dates(first)
+        timed = holds_dates(first) or holds_digit_dates(first) or (first.dtype.kind == "f" and is_steady(first))
         name = "timestamp" if timed else "series"
         if (timed or not is_mostly_numbers(first)) and name not in frame.columns:
             frame = frame.rename(columns={nameless.pop(0): name})

@@ -1,30 +1,25 @@
 """Split delimited text and spreadsheets into columns of text under their header."""
 
-import bz2
 import csv
 import datetime
-import gzip
 import io
-import lzma
 import re
 import zipfile
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 from python_calamine import CalamineWorkbook
 
+from informer_hf.files.decoding import ENCODING_ADVICE, check_unpacked_size
 from informer_hf.files.headers import SAMPLE_COLUMNS, SAMPLE_ROWS, Header, cell_kind, count_rows, data_rows, find_header
 from informer_hf.tables.columns import list_names, plain_name
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_SAMPLE_CHARACTERS = 1 << 21
+_SAMPLE_CHARACTERS = 2_000_000
 _COVER_ROWS = 10  # a sheet with fewer rows of values may be a cover page
 
 
@@ -36,29 +31,19 @@ class TextTable:
     notes: list[str]
 
 
-def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
-    """The file's text, unpacked if it is compressed, and its encoding."""
-    raw = _unpacked(path)
-    # Tables have too little prose to tell code pages apart, so the choice is among those that spreadsheets write.
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(raw, cp_isolation=encodings, threshold=10, preemptive_behaviour=False).best()
-    if match is None:
-        raise ValueError(f"It is not text in {' or '.join(encodings)}. Name its encoding with encoding (--encoding).")
-    return str(match), match.encoding.replace("_", "-")
-
-
-def read_delimited(path: Path, encoding: str | None, separator: str | None) -> TextTable:
-    text, encoding = read_text(path, encoding)
+def read_delimited(text: str, encoding: str, separator: str | None) -> TextTable:
     if "\0" in text[:4096].lstrip().partition("\n")[0]:
-        raise ValueError("It has NUL bytes. Check its suffix, or name its encoding with encoding (--encoding).")
+        raise ValueError(f"It has NUL bytes, so its suffix may be wrong. {ENCODING_ADVICE}")
+    if text[:4096].lstrip().lower().startswith(("<!doctype", "<html", "<?xml")):
+        raise ValueError("It is a web page or XML, not a table. Download the data as CSV or as a workbook.")
     declared = re.match(r'"?sep=(.)"?\s*$', text[:16].partition("\n")[0])
     separator = {"\\t": "\t", **{name: mark for mark, name in _SEPARATORS.items()}}.get(separator or "", separator)
     separator = separator or (declared[1] if declared else _find_separator(_first_lines(text)))
     if len(separator) != 1:
         raise ValueError(f"separator (--separator) must be one character, not {separator!r}.")
     name = _SEPARATORS.get(separator, repr(separator))
-    if separator == " ":  # aligned columns
-        text = re.sub(r'(?m)("[^"\n]*")|^ +| +(?=\r?$)|( ) +', r"\1\2", text)
+    if separator == " ":  # aligned columns, where a comment's mark is not a cell of its own
+        text = re.sub(r'(?m)("[^"\n]*")|^ *([#%]) +|^ +| +(?=\r?$)|( ) +', r"\1\2\3", text)
     lines = _first_lines(text)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     sample: list[list[str]] = []
@@ -68,20 +53,28 @@ def read_delimited(path: Path, encoding: str | None, separator: str | None) -> T
         ends.append(reader.line_num)
     header = find_header(sample)
     start = len("".join(lines[: ends[header.body]]).encode())
-    cells, too_long = _split(pa.py_buffer(text.encode())[start:], separator, header.names)
+    cells, ragged = _split(pa.py_buffer(text.encode())[start:], separator, header.names)
     notes = [f"{name}-separated {encoding} text"]
     first_row = ends[header.body] + 1
     table = _trim(cells, header, first_row, "." if separator == "," else None, notes)
-    if (wrong := table.rows[np.isin(table.rows, [first_row + at for at in too_long])]).size:
-        raise ValueError(
-            f"Row {wrong[0]} has more cells than the header's {len(header.names)}. Put quotes around values with "
-            f"a {name} in them, or pass the right separator (--separator)."
-        )
+    width = len(header.names)
+    for at in table.rows[np.isin(table.rows - first_row, list(ragged))]:
+        if extra := separator.join(ragged[at - first_row][width:]).strip(separator + " "):
+            raise ValueError(
+                f"Row {at} has more cells than the header's {width}: {extra[:40]!r} is left over. Remove it or name "
+                f"its column if it is a remark, put quotes around a value with a {name} in it, or pass the right "
+                "separator (--separator)."
+            )
+        if separator == " ":
+            raise ValueError(f"Row {at} has fewer than {width} cells, and spaces do not show which. Write NA there.")
     return table
 
 
 def read_sheet(path: Path, sheet: str | int | None) -> TextTable:
     """The named sheet, or the first that has a table on it."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            check_unpacked_size(sum(member.file_size for member in archive.infolist()))
     with CalamineWorkbook.from_path(path) as book:
         names = book.sheet_names
         chosen = names if sheet is None else [name for name in names if plain_name(name) == plain_name(sheet)]
@@ -102,18 +95,11 @@ def read_sheet(path: Path, sheet: str | int | None) -> TextTable:
     return _trim(_from_rows(rows[header.body :], header.names), header, header.body + 1, ".", [note])
 
 
-def _unpacked(path: Path) -> bytes:
-    if path.suffix.lower() != ".zip":
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as source:
-            return source.read()
-    with zipfile.ZipFile(path) as archive:
-        if len(names := archive.namelist()) != 1:
-            raise ValueError(f"It holds {len(names)} files ({list_names(names, 5)}). Unpack the one to read.")
-        return archive.read(names[0])
-
-
 def _first_lines(text: str) -> list[str]:
-    return list(islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), SAMPLE_ROWS))
+    lines = list(islice(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), SAMPLE_ROWS))
+    if lines and len(lines[0]) == _SAMPLE_CHARACTERS:
+        raise ValueError(f"Its first line is longer than the limit of {_SAMPLE_CHARACTERS:,} characters.")
+    return lines
 
 
 def _count_values(rows: list[list[str]]) -> int:
@@ -132,10 +118,10 @@ def _find_separator(lines: list[str]) -> str:
     return max(scores, key=lambda mark: scores[mark], default=",")
 
 
-def _split(data: pa.Buffer, separator: str, names: list[str]) -> tuple[pa.Table, list[int]]:
-    """All cells as text, with short rows padded, and the positions of rows that have too many cells."""
+def _split(data: pa.Buffer, separator: str, names: list[str]) -> tuple[pa.Table, dict[int, list[str]]]:
+    """All cells as text, with short rows padded, and by position the rows with too few or too many cells."""
     if not data.size:
-        return _from_rows([], names), []
+        return _from_rows([], names), {}
     ragged: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -157,7 +143,7 @@ def _split(data: pa.Buffer, separator: str, names: list[str]) -> tuple[pa.Table,
         table = pa.concat_tables([table, _from_rows(rows, names)]).take(np.argsort(positions, kind="stable"))
     if len(table) and any(re.search(r"\n.*\d.*\n", column[-1].as_py()) for column in table.columns):
         raise ValueError(f"A quotation mark in data row {len(table)} is never closed. Close or remove it.")
-    return table, [at for at, row in zip(ragged, rows, strict=True) if "".join(row[len(names) :]).strip()]
+    return table, dict(zip(ragged, rows, strict=True))
 
 
 def _from_rows(rows: list[list[str]], names: list[str]) -> pa.Table:

@@ -82,6 +82,10 @@ def is_mostly_numbers(column: pd.Series) -> bool:
     return bool((~np.isnan(parsed)).sum() > stray.sum() and not sample.str.match(r"0\d").any())
 
 
+def counts_rows(column: pd.Series) -> bool:
+    return column.dtype.kind in "iu" and column.iloc[0] in (0, 1) and bool((np.diff(column.to_numpy()) == 1).all())
+
+
 def _parse(text: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """The numbers in `text`, and which entries are neither a number nor a word for a missing one."""
     words = text.str.strip().str.lower()
