@@ -18,7 +18,7 @@ from informer_hf.data.sources import tables_of
 from informer_hf.data.store import SeriesStore, joined
 from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
-from informer_hf.tables.columns import as_numbers, list_names, match_columns, plain_name
+from informer_hf.tables.columns import as_list, as_numbers, list_names, match_columns, plain_name
 from informer_hf.tables.table import Table
 
 Columns = str | Sequence[str] | None
@@ -50,9 +50,9 @@ class Declared:
     ) -> "Declared":
         if aggregate not in (None, *AGGREGATES):
             raise ValueError(f"aggregate must be one of {', '.join(map(repr, AGGREGATES))}, not {aggregate!r}.")
-        covariates = map(_names, (known_covariates, past_covariates, static_covariates))
-        ids = None if id_column is None else _names(id_column)
-        roles = Roles(_names(target), _names(timestamp_column), ids, *covariates)
+        covariates = map(as_list, (known_covariates, past_covariates, static_covariates))
+        ids = None if id_column is None else as_list(id_column)
+        roles = Roles(as_list(target), as_list(timestamp_column), ids, *covariates)
         return cls(roles, None if freq is None else Frequency.parse(freq), aggregate, holidays, joint)
 
 
@@ -126,12 +126,6 @@ def describe(store: SeriesStore, schema: Schema) -> str:
         f"frequency {store.frequency}",
     ]
     return "; ".join([*facts, " to ".join(span(store)), *store.notes])
-
-
-def _names(columns: Columns) -> list[str]:
-    if columns is None:
-        return []
-    return [columns] if isinstance(columns, str | int) else list(columns)
 
 
 def _needed(schema: Schema) -> list[str]:

@@ -1,7 +1,7 @@
 """Which column plays which part, as the user declared or, where that is unambiguous, as the table shows."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -35,6 +35,7 @@ class Roles:
         """Every role filled with the frame's own labels; the frame with one time column; that column's name."""
         options = DateOptions(freq=str(frequency or ""))
         table = with_time_column(source, self.time, self.ids or (), options, measured=[*self.targets, *self.covariates])
+        table = _with_melted_roles(table)
         timed, time = table.frame, table.time
         assert time is not None
         declared = self if self.covariates else Roles(**table.covariates)
@@ -63,6 +64,18 @@ class Roles:
             raise ValueError(f"Column {names[names.duplicated()][0]!r} is given two roles. Give it one.")
         if clashes := [name for name in (time, *ids) if name in OUTPUT_NAMES]:
             raise ValueError(f"Forecasts have a column {clashes[0]!r} of their own. Rename yours.")
+
+
+def _with_melted_roles(table: Table) -> Table:
+    """Recognise a frame that `read_table` melted: labels with a row for every time, then the time and 'value'."""
+    frame = table.frame
+    if table.ids is not None or table.time not in ("date", "step") or list(frame.columns[-2:]) != [table.time, "value"]:
+        return table
+    others = list(frame.columns[:-2])
+    labels = [label for label in others if not is_mostly_numbers(frame[label])]
+    series = len(frame) / frame[table.time].nunique()
+    is_grid = all((len(frame[names].drop_duplicates()) if names else 1) == series for names in (labels, others))
+    return replace(table, ids=labels, target="value") if is_grid else table
 
 
 def _infer_ids(frame: pd.DataFrame, time: str, free: list[str], static: list[str]) -> list[str]:

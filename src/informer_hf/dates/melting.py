@@ -15,8 +15,9 @@ from informer_hf.dates.timestamps import DateOptions, clock_times, to_times
 from informer_hf.tables.columns import is_mostly_numbers
 from informer_hf.tables.table import FILE_ROW, Table
 
-_FEWEST_MONTHS, _FEWEST_CLOCKS = 6, 12  # columns, to make a grid
-_QUARTERS = {"q1": 1, "q2": 4, "q3": 7, "q4": 10}
+# Each kind of column, the month that each name starts with, and the fewest that make a grid.
+_PARTS_OF_YEAR = (("months", MONTHS, 6), ("quarters", {"q1": 1, "q2": 4, "q3": 7, "q4": 10}, 4))
+_FEWEST_CLOCKS = 12
 
 
 def melt(frame: pd.DataFrame, ids: Sequence[str], options: DateOptions) -> Table | None:
@@ -36,50 +37,30 @@ def melt(frame: pd.DataFrame, ids: Sequence[str], options: DateOptions) -> Table
         return stack(frame[header.index], kept, tiled, ids, f"dates as columns ({how})")
 
     year = next((label for label in labels if part_named(label) == "year"), None)
-    for kind, known, fewest in (("months", MONTHS, _FEWEST_MONTHS), ("quarters", _QUARTERS, len(_QUARTERS))):
+    for kind, known, fewest in _PARTS_OF_YEAR if year is not None else ():
         months = {label: known[word] - 1 for label in labels if (word := str(label).strip(" .").lower()) in known}
-        if (
-            year is not None
-            and len(months) >= fewest
-            and (starts := to_times(frame[year], options)[0]).dtype.kind == "M"
-        ):
+        if len(months) >= fewest and (starts := to_times(frame[year], options)[0]).dtype.kind == "M":
             grid = starts.to_numpy().astype("datetime64[M]")[:, None] + np.array(list(months.values()))
             kept, how = _labels(frame, [*months, year], ids), f"years down and {kind} across"
             long = stack(frame[list(months)], kept, grid.ravel().astype("M8[ns]"), ids, how)
-            # The months that have not happened yet are blank.
-            return replace(long, frame=long.frame.dropna(subset="value"))
+            return replace(long, frame=long.frame.dropna(subset="value"))  # months to come are blank
 
     clocks = [label for label in labels if looks_like_clock(str(label))]
-    if len(clocks) < _FEWEST_CLOCKS:
+    dates = [label for label in labels if holds_dates(frame[label])] if len(clocks) >= _FEWEST_CLOCKS else []
+    if not dates:
         return None
-    date = next((label for label in labels if holds_dates(frame[label])), None)
-    if date is not None:
-        days, how = to_times(frame[date], options)
-        clock = clock_times(pa.array([str(label) for label in clocks]))
-        times = pd.DatetimeIndex(days).repeat(len(clocks)) + np.tile(clock, len(frame))
-        kept = _labels(frame, [*clocks, date], ids)
-        return stack(frame[clocks], kept, times, ids, f"days down ({how}) and times across")
-    return None
-
-
-def with_melted_roles(table: Table) -> Table:
-    """Recognise what `melt` made earlier: labels with a row for every time, then the time and 'value'."""
-    frame = table.frame
-    if table.time not in ("date", "step") or list(frame.columns[-2:]) != [table.time, "value"]:
-        return table
-    labels = [label for label in frame.columns[:-2] if not is_mostly_numbers(frame[label])]
-    series = len(frame[labels].drop_duplicates()) if labels else 1
-    if series * frame[table.time].nunique() != len(frame):
-        return table
-    described = len(frame.iloc[:, :-2].drop_duplicates()) if frame.shape[1] > 2 else 1
-    return replace(table, ids=labels, target="value") if described == series else table
+    days, how = to_times(frame[dates[0]], options)
+    clock = clock_times(pa.array([str(label) for label in clocks]))
+    times = pd.DatetimeIndex(days).repeat(len(clocks)) + np.tile(clock, len(frame))
+    kept = _labels(frame, [*clocks, dates[0]], ids)
+    return stack(frame[clocks], kept, times, ids, f"days down ({how}) and times across")
 
 
 def _is_time(column: pd.Series) -> bool:
     return holds_dates(column) and column.nunique() > 1 and not re.search(r"(?i)start|launch|open", str(column.name))
 
 
-def _labels(frame: pd.DataFrame, used: list[str], ids: Sequence[str]) -> pd.DataFrame:
+def _labels(frame: pd.DataFrame, used: list, ids: Sequence[str]) -> pd.DataFrame:
     """The columns that name a series. Other numbers beside such a grid are its totals and means."""
     rest = frame.drop(columns=used)
     return rest[[label for label in rest if label in ids or not is_mostly_numbers(rest[label])]]

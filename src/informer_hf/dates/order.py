@@ -39,8 +39,8 @@ def _choose_reading(
     first = next(iter(readings))
     # Any dd/mm/yy is also a valid yy/mm/dd, so that rare order stays in only where it is tidier.
     if first != "%y %m %d" and (rare := readings.get("%y %m %d")) is not None:
-        tidier = _span(rare) < _span(readings[first]) or _far_more_even(rare, readings[first])
-        if not tidier:
+        is_shorter = rare.max() - rare.min() < readings[first].max() - readings[first].min()
+        if not is_shorter and not _far_more_even(rare, readings[first]):
             del readings["%y %m %d"]
     if most < len(dates) or all(days.equals(readings[first]) for days in readings.values()):
         return first, readings[first]
@@ -60,17 +60,11 @@ def _choose_reading(
 
 
 def _strptime(fields: pd.Series, pattern: str) -> pd.Series:
-    if "%y" in pattern:
-        fields = fields.str.replace(r"\b(\d)\b", r"0\1", regex=True)  # %y wants two digits
-    days = pd.to_datetime(fields, format=pattern, errors="coerce")
-    if "%y" in pattern:
-        # strptime puts '49' in 2049, but a history lies in the past.
-        days = days.where(days.dt.year <= pd.Timestamp.now().year + 10, days - pd.DateOffset(years=100))
-    return days
-
-
-def _span(days: pd.Series) -> pd.Timedelta:
-    return days.max() - days.min()
+    if "%y" not in pattern:
+        return pd.to_datetime(fields, format=pattern, errors="coerce")
+    # %y wants two digits. It puts '49' in 2049, but a history lies in the past.
+    days = pd.to_datetime(fields.str.replace(r"\b(\d)\b", r"0\1", regex=True), format=pattern, errors="coerce")
+    return days.where(days.dt.year <= pd.Timestamp.now().year + 10, days - pd.DateOffset(years=100))
 
 
 def _far_more_even(days: pd.Series, other: pd.Series) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -92,53 +93,56 @@ def rows_of_one_period(column: pd.Series, freq: str | None) -> np.ndarray:
     return np.isin(months, [0, wanted] if len(found) > 1 else [0, *found])
 
 
-def parts_in_order(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
-    """Columns that spell a time from the year down. The second's name or largest value says which part it is."""
-    largest = max(_part_number(str(value), "month") for value in frame[labels[1]].unique())
-    second = part_named(labels[1]) or _PART_BY_LARGEST.get(largest, "month")
-    days = [] if second == "dayofyear" else ["day"]
-    return dict(zip(["year", second, *days, "hour", "minute", "second"], labels, strict=False))
+def named_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
+    """The part that each of these columns holds: by their names, else by their order from the year or date down."""
+    parts = calendar_parts(frame, labels) if len(labels) > 1 else {"date": labels[0]}
+    if len(parts) == len(labels):
+        return parts
+    date = next((label for label in labels if holds_dates(frame[label])), None)
+    has_years = all(re.fullmatch(r"\d{4}(\.0)?", text) for text in sample_text(frame[labels[0]]))
+    if date is None and (has_years or len(labels) > 2):
+        largest = max(_part_number(str(value), "month") for value in frame[labels[1]].unique())
+        second = part_named(labels[1]) or _PART_BY_LARGEST.get(largest, "month")
+        days = [] if second == "dayofyear" else ["day"]
+        return dict(zip(["year", second, *days, "hour", "minute", "second"], labels, strict=False))
+    date = labels[0] if date is None else date
+    clock = ["clock"] if len(labels) == 2 else ["hour", "minute", "second"]
+    return {"date": date} | dict(zip(clock, (label for label in labels if label != date), strict=False))
 
 
 def calendar_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
     """The columns, by part, that spell a time from the year down with nothing left out."""
     named = {part: label for label in reversed(labels) if (part := part_named(label))}
     if "year" not in named:
-        return _nameless_parts(frame, labels)
+        return {}
     for label in (label for label in labels if plain_name(label) == "period"):
         letters = {text[0] for text in sample_text(frame[label])}  # M01 to M12, or Q1 to Q4
         named |= {part: label for letter, part in (("M", "month"), ("Q", "quarter")) if letters == {letter}}
-    for below_year in (["month", "day"], ["dayofyear"], ["week"], ["month"], ["quarter"], []):
-        if all(part in named for part in below_year):
-            break
+    choices: tuple[list[str], ...] = (["month", "day"], ["dayofyear"], ["week"], ["month"], ["quarter"], [])
+    below_year = next(choice for choice in choices if all(part in named for part in choice))
     parts = {part: named[part] for part in ["year", *below_year]}
     return parts | clock_parts(frame, labels) if {"day", "dayofyear"} & set(parts) else parts
 
 
-def _nameless_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
+def nameless_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
     """With no header: a column of years, and as many of the next as it takes to tell the rows apart."""
     for at, label in enumerate(labels[:3]):
         if label == f"column {at + 1}" and all(map(_YEAR.fullmatch, sample_text(frame[label]))):
             ends = (end for end in range(at + 1, len(labels)) if not frame.duplicated(labels[:end]).any())
             run = labels[at : next(ends, 0)]
-            return parts_in_order(frame, run) if len(run) > 1 and str(frame[run[1]].iloc[0]).isdecimal() else {}
+            return named_parts(frame, run) if len(run) > 1 and str(frame[run[1]].iloc[0]).isdecimal() else {}
     return {}
 
 
 def clock_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
     """The columns, by part, that give the time of day."""
     named = {part: label for label in reversed(labels) if (part := part_named(label))}
-    clocks = [label for label in labels if frame[label].dtype.kind in "OU" and holds_clock(frame[label])]
+    clocks = [label for label in labels if holds_clock(frame[label])]
     if clocks:
         return {"clock": next((label for label in clocks if part_named(label)), clocks[0])}
     if "hour" not in named:
         return {"clock": named["clock"]} if "clock" in named else {}
-    parts = {}
-    for part in ("hour", "minute", "second"):
-        if part not in named:
-            break
-        parts[part] = named[part]
-    return parts
+    return {part: named[part] for part in takewhile(named.__contains__, ("hour", "minute", "second"))}
 
 
 def join_parts(frame: pd.DataFrame, parts: dict[str, str], options: DateOptions) -> tuple[pd.Series, str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from informer_hf.dates.melting import melt, with_melted_roles
+from informer_hf.dates.melting import melt
 from informer_hf.dates.parts import (
     calendar_parts,
     clock_parts,
@@ -16,13 +16,13 @@ from informer_hf.dates.parts import (
     holds_digit_dates,
     is_steady,
     join_parts,
+    named_parts,
+    nameless_parts,
     part_named,
-    parts_in_order,
     rows_of_one_period,
-    sample_text,
 )
 from informer_hf.dates.series_rows import melt_series_rows
-from informer_hf.dates.timestamps import DateOptions, to_times
+from informer_hf.dates.timestamps import LAST_YEAR, DateOptions, to_times
 from informer_hf.tables.columns import counts_rows, is_mostly_numbers, list_names, match_columns, plain_name
 from informer_hf.tables.table import FILE_ROW, Table, row_name
 
@@ -32,6 +32,7 @@ _TIME_NAME = re.compile(
 )
 _STEP_NAME = re.compile(r"(time)?(steps?|index|idx)|t|period|day|week|month|quarter|hour")
 _START = re.compile(r"(?i)start|begin|from|anfang|\bvon\b|début")
+_MADE_HERE = (["date"], ["step"], ["timestamp"])  # a saved model asks for these of a file that lacks them
 _ADVICE = "Name the time column with timestamp_column (--timestamp)."
 
 
@@ -56,17 +57,21 @@ def with_time_column(
         raise ValueError(f"Several columns are named {list_names(twice)}. Give them distinct names.")
     frame = _index_as_columns(frame)
     ids = match_columns(frame, id_names)
-    labels = _chosen_columns(frame, names)
-    timed = None if labels else melt(frame, ids, options)
-    if timed is None:
-        if not labels and list(names) not in (["step"], ["timestamp"]):  # which are made here
-            match_columns(frame, names)
-        parts = _named_parts(frame, labels) if labels else _find_parts(frame, ids, options)
-        if not labels and all(_START.search(str(label)) for label in parts.values()):
-            timed = melt_series_rows(frame, ids)
-        if timed is None and not parts and list(names) != ["step"]:
+    is_absent = any(plain_name(name) not in map(plain_name, frame.columns) for name in names)
+    if is_absent and len(names) > 1 and "timestamp" in frame.columns:  # `read_table` has joined them
+        names, is_absent = ["timestamp"], False
+    if names and not (is_absent and list(names) in _MADE_HERE):
+        timed = _build(frame, named_parts(frame, match_columns(frame, names)), options)
+    elif (melted := melt(frame, ids, options)) is not None:
+        timed = melted
+    else:
+        parts = _find_parts(frame, ids, options)
+        only_starts = all(_START.search(str(label)) for label in parts.values())
+        by_rows = melt_series_rows(frame, ids) if only_starts else None
+        if by_rows is None and not parts and list(names) != ["step"]:
             _check_nothing_is_a_time(frame, [*ids, *measured])
-        timed = timed or with_melted_roles(_build(frame, parts, options))
+        timed = by_rows or _build(frame, parts, options)
+        match_columns(timed.frame, [name for name in names if name != "step"])
     return replace(timed, notes=(*table.notes[:1], *timed.notes, *table.notes[1:]))
 
 
@@ -90,43 +95,21 @@ def _index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
-def _chosen_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """The columns that the caller named, or the one that `read_table` joined them into, if they are there."""
-    present = {plain_name(label) for label in frame.columns}
-    if all(plain_name(name) in present for name in names):
-        return match_columns(frame, names)
-    return ["timestamp"] if len(names) > 1 and "timestamp" in frame.columns else []
-
-
-def _named_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
-    if len(labels) == 1:
-        return {"date": labels[0]}
-    parts = calendar_parts(frame, labels)
-    if len(parts) == len(labels):
-        return parts
-    date = next((label for label in labels if holds_dates(frame[label])), None)
-    has_years = all(re.fullmatch(r"\d{4}(\.0)?", text) for text in sample_text(frame[labels[0]]))
-    if date is None and (has_years or len(labels) > 2):
-        return parts_in_order(frame, labels)
-    date = labels[0] if date is None else date
-    rest = [label for label in labels if label != date]
-    clock = {"clock": rest[0]} if len(rest) == 1 else dict(zip(("hour", "minute", "second"), rest, strict=False))
-    return {"date": date} | clock
-
-
 def _find_parts(frame: pd.DataFrame, ids: list[str], options: DateOptions) -> dict[str, str]:
     """The columns that hold the time, by part. Empty if the table has no time at all."""
     labels = [label for label in frame.columns if label not in ids]
     kinds = {label: dtype.kind for label, dtype in frame.dtypes.items()}
     text = [label for label in labels if kinds[label] not in "iufb"]
     dates = [label for label in text if holds_dates(frame[label])]
-    calendar = calendar_parts(frame, labels)
+    calendar = calendar_parts(frame, labels) or nameless_parts(frame, labels)
     if not dates and len(calendar) > 1:
         return calendar
     if not dates:
         named = [label for label in labels if is_time_name(label)]
         dates = sorted(named, key=lambda label: part_named(label) == "clock")[:1]
-        dates = dates or [label for label in labels[:3] if holds_digit_dates(frame[label])][:1]
+        digits = [label for label in labels[:3] if holds_digit_dates(frame[label])]
+        # A last column that rises through 2000 is more likely the values than the years.
+        dates = dates or [label for label in digits if label != labels[-1] or frame[label].max() > LAST_YEAR][:1]
     if dates:
         date = dates[0] if len(dates) == 1 else _finest(frame, dates)
         others = [label for label in labels if label != date and (label in text or part_named(label))]
@@ -146,9 +129,9 @@ def _find_parts(frame: pd.DataFrame, ids: list[str], options: DateOptions) -> di
 
 def _check_nothing_is_a_time(frame: pd.DataFrame, declared: list[str]) -> None:
     """Numbering the rows would hide a time that was not understood, or run several series together."""
-    known = {plain_name(name) for name in declared}
     for label, column in frame.items():
-        if frame.shape[1] == 1 or plain_name(label) in known or column.nunique() < 2 or column.isin([0, 1]).all():
+        is_declared = plain_name(label) in map(plain_name, declared)
+        if frame.shape[1] == 1 or is_declared or column.nunique() < 2 or column.isin([0, 1]).all():
             continue
         if not is_mostly_numbers(column) or (is_steady(column) and not counts_rows(column)):
             raise ValueError(
@@ -189,7 +172,10 @@ def _build(frame: pd.DataFrame, parts: dict[str, str], options: DateOptions) -> 
     if not parts:
         if "step" in frame.columns:
             raise ValueError(f"No column holds dates or whole-number steps. {_ADVICE}")
-        frame.insert(0, "step", _row_numbers(frame))
+        steps = frame.index.to_numpy(np.int64)
+        if frame.index.name == FILE_ROW:  # an empty line is a missing step in a file of one column, else only spacing
+            steps = steps - steps[0] if frame.shape[1] == 1 else np.arange(len(frame))
+        frame.insert(0, "step", steps)
         return Table(frame, "step", notes=("no time column, so rows are numbered as steps",))
     labels = list(parts.values())
     if len(labels) == 1:
@@ -208,11 +194,3 @@ def _build(frame: pd.DataFrame, parts: dict[str, str], options: DateOptions) -> 
         raise ValueError(f"Joining {list_names(labels)} makes a column 'timestamp', but there is one. Rename it.")
     frame.insert(position, "timestamp", times)
     return Table(frame, "timestamp", notes=(f"time in {list_names(labels)} as {how}",))
-
-
-def _row_numbers(frame: pd.DataFrame) -> np.ndarray:
-    index = frame.index.to_numpy(np.int64)
-    if frame.index.name != FILE_ROW:
-        return index
-    # An empty line is a missing step in a file of one column, and only spacing in a wider one.
-    return index - index[0] if frame.shape[1] == 1 else np.arange(len(frame))

@@ -30,14 +30,15 @@ class DateOptions:
 def to_times(column: pd.Series, options: DateOptions) -> tuple[pd.Series, str]:
     """The column as datetime64[ns], or as int64 for plain steps, and a few words on how it was read."""
     if isinstance(column.dtype, pd.ArrowDtype):
-        values = pa.array(column).to_pandas(date_as_object=False)
-        column = values.set_axis(column.index).rename(column.name)
+        column = pa.array(column).to_pandas(date_as_object=False).set_axis(column.index).rename(column.name)
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     refuse_rows(column, column.isna().to_numpy())
     if column.dtype.kind == "M":
-        zone = f" in {column.dt.tz}" if column.dt.tz else ""
-        return (column if column.dt.unit == "ns" else _in_nanoseconds(column)), f"dates{zone}"
+        if column.dt.unit != "ns":
+            refuse_rows(column, ~column.dt.year.between(FIRST_YEAR, LAST_YEAR).to_numpy())
+            column = column.dt.as_unit("ns")
+        return column, f"dates in {column.dt.tz}" if column.dt.tz else "dates"
     codes, distinct = pd.factorize(column)
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.astype(distinct.categories.dtype)
@@ -72,14 +73,6 @@ def clock_times(text: pa.Array) -> pd.TimedeltaIndex:
     seconds = hour * 3600 + minute * 60 + second
     seconds = seconds.where((minute < 60) & (second < 60) & (seconds <= 86400))
     return pd.TimedeltaIndex(pd.to_timedelta((seconds * 1e9).round())).take(encoded.indices.to_numpy())
-
-
-def _in_nanoseconds(column: pd.Series) -> pd.Series:
-    try:
-        return column.dt.as_unit("ns")
-    except pd.errors.OutOfBoundsDatetime:
-        refuse_rows(column, ~column.dt.year.between(FIRST_YEAR, LAST_YEAR).to_numpy())
-        raise
 
 
 def _parse_distinct(values: pd.Index, name: str, options: DateOptions) -> tuple[pd.Index, str]:

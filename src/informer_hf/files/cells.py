@@ -27,27 +27,21 @@ _NUMBER = {
     ".": r"^-?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?$",
     ",": r"^-?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:[eE][-+]?\d+)?$",
 }
-_ANY_NUMBER = re.compile(rf"[-+\u2212(']?{_UNIT}?\s?-?[.,]?\d(?:[\d.,]|{_SPACE}\d)*(?:[eE][-+]?\d+)?\s?{_UNIT}?[-)]?")
+ANY_NUMBER = re.compile(rf"[-+\u2212(']?{_UNIT}?\s?-?[.,]?\d(?:[\d.,]|{_SPACE}\d)*(?:[eE][-+]?\d+)?\s?{_UNIT}?[-)]?")
 _COULD_BE_GROUPED = r"(?i)^[-+]?(?:\d+|[1-9]\d{0,2}\.\d{3}|nan|inf)$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+(?P<utc>Z|\+00:00)?)?")
 _ID_NAME = re.compile(r"(?i:(^|[\s_.])(id|sku|code|zip))$|[a-z]I[dD]$")
 _INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_SPACES = re.compile(r"[^\S\t\r\n]+")
 _MISSING = pa.array(sorted(MISSING_WORDS))
 _HEAD = 64
 _EXACT_WHOLE = 2**53  # floats hold every whole number below this
 
 
-def looks_like_number(text: str) -> bool:
-    return bool(_ANY_NUMBER.fullmatch(text))
-
-
 def tidy_text(text: str) -> str:
-    return re.sub(r"[^\S\t\r\n]+", " ", unicodedata.normalize("NFC", _INVISIBLE.sub("", text))).strip()
-
-
-def unguard(text: str) -> str:
-    """Undo the marks that keep a spreadsheet from evaluating text: '=1+1 and ="007"."""
-    return re.sub(r"""^'(?='*[=+\-@])|^="(.*)"$""", r"\1", text)
+    """One spelling of spaces and accents, without the marks that keep a spreadsheet from evaluating '=1 or ="007"."""
+    text = _SPACES.sub(" ", unicodedata.normalize("NFC", _INVISIBLE.sub("", text))).strip()
+    return re.sub(r"""^'(?='*[=+\-@])|^="(.*)"$""", r"\1", text) if text.startswith(("'", "=")) else text
 
 
 def type_columns(
@@ -102,18 +96,18 @@ class _Numerals:
         self.values = pc.utf8_trim_whitespace(encoded.dictionary)
         self.codes = encoded.indices.fill_null(len(self.values)).to_numpy()
         self.words = pc.utf8_lower(self.values)
-        self.blank = _mask(pc.is_in(self.words, _MISSING))
+        self.blank = np.asarray(pc.is_in(self.words, _MISSING))
         self.bare = pc.utf8_normalize(self.values, "NFKC")  # full-width digits, no-break spaces
         for pattern, replacement in _UNDRESS:
             self.bare = pc.replace_substring_regex(self.bare, pattern, replacement)
-        self.fits = {mark: _mask(pc.match_substring_regex(self.bare, number)) for mark, number in _NUMBER.items()}
+        self.fits = {mark: np.asarray(pc.match_substring_regex(self.bare, number)) for mark, number in _NUMBER.items()}
         counts = np.bincount(self.codes, minlength=len(self.values) + 1)[:-1]
         either = self.fits["."] | self.fits[","]
         self.is_numbers = counts[either].sum() >= counts[~either & ~self.blank].sum()
         self.is_numbers &= not _all_match(text, r"^\d{17,}$")  # ids, which floats would round
         votes = Counter({mark: counts[self.fits[mark] & ~self.fits[other]].sum() for mark, other in (".,", ",.")})
         self.mark = votes.most_common(1)[0][0] if self.is_numbers and votes.total() else None
-        both = self.fits["."] & self.fits[","] & _mask(pc.match_substring_regex(self.bare, "[.,]"))
+        both = self.fits["."] & self.fits[","] & np.asarray(pc.match_substring_regex(self.bare, "[.,]"))
         self.doubtful = self.values[int(both.argmax())].as_py() if self.is_numbers and both.any() else None
 
     def convert(self, mark: str) -> object:
@@ -140,9 +134,7 @@ def _plain_numbers(text: pa.ChunkedArray, decimal: str | None) -> np.ndarray | N
     if (integers := _cast(text, pa.int64())) is not None:
         return integers.to_numpy()
     floats = None if decimal == "," else _cast(text, pa.float64())
-    if floats is None or _all_match(text, _COULD_BE_GROUPED):
-        return None
-    return floats.to_numpy()
+    return None if floats is None or _all_match(text, _COULD_BE_GROUPED) else floats.to_numpy()
 
 
 def _iso_times(text: pa.ChunkedArray) -> pd.Series | None:
@@ -156,9 +148,7 @@ def _iso_times(text: pa.ChunkedArray) -> pd.Series | None:
 
 def _labels(text: pa.ChunkedArray, blank_is_label: bool = False) -> pd.Categorical:
     encoded = text.combine_chunks().dictionary_encode()
-    # The same name must be the same label, however it is spaced and whether or not its accents are separate.
-    values = [tidy_text(value) for value in encoded.dictionary.to_pylist()]
-    names = [unguard(value) if value.startswith(("'", "=")) else value for value in values]
+    names = [tidy_text(value) for value in encoded.dictionary.to_pylist()]
     codes, distinct = pd.factorize(np.array([name if name or blank_is_label else None for name in names], object))
     return pd.Categorical.from_codes(np.append(codes, -1)[encoded.indices.fill_null(-1).to_numpy()], distinct)
 
@@ -190,7 +180,3 @@ def _all_match(text: pa.ChunkedArray, pattern: str) -> bool:
     if not all(re.match(pattern, value) for value in text[:16].to_pylist() if value):
         return False
     return bool(pc.all(pc.match_substring_regex(text, pattern)).as_py())
-
-
-def _mask(flags: pa.Array) -> np.ndarray:
-    return flags.to_numpy(zero_copy_only=False)

@@ -4,20 +4,21 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from informer_hf.dates.parts import part_named
 from informer_hf.dates.spellings import PERIOD_LABEL, looks_like_clock, looks_like_date
 from informer_hf.dates.time_column import is_time_name
-from informer_hf.files.cells import looks_like_number, tidy_text, unguard
+from informer_hf.files.cells import ANY_NUMBER, tidy_text
 from informer_hf.tables.columns import MISSING_WORDS
 
 SAMPLE_ROWS = 300
 SAMPLE_COLUMNS = 40
 NAMELESS = "Unnamed: "
-_FOOTER_ROWS = 50
-_FEWEST_COUNTED = 5  # 1, 2, 3 could be data
+_FOOTER_ROWS, _LABEL_COLUMNS = 50, 8
+_SURE_RUN = 5  # a shorter run of numbers, such as 1, 2, 3, could be data
 _TOTAL = re.compile(r"(?i)\b((sub|grand)?totale?s?|sum|summe|gesamt|insgesamt|average|avg|mean|min|max|count)\b")
 _NOTE = re.compile(r"(?i)(sources?|notes?|generated|exported|created|printed|(last )?updated|rows|records)\b|[©*]|.*:$")
 _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+!|N/?A$)|%|//)")
@@ -40,19 +41,19 @@ def cell_kind(cell: str) -> str:
         return ""
     if looks_like_date(cell):
         return "d"
-    return "n" if looks_like_number(cell) or looks_like_clock(cell) else "t"
+    return "n" if ANY_NUMBER.fullmatch(cell) or looks_like_clock(cell) else "t"
 
 
 def find_header(rows: list[list[str]]) -> Header:
     """Learn what a data row looks like from the sample, then look for the names above the first one."""
-    if not any(cell.strip() for row in rows for cell in row):
+    first = next((at for at, row in enumerate(rows) if "".join(row).strip()), None)
+    if first is None:
         raise ValueError("The file is empty.")
     width = min(SAMPLE_COLUMNS, max(map(len, rows)))
     kinds = np.array([[cell_kind(cell) for cell in (row + [""] * width)[:width]] for row in rows], dtype="U1")
     date, number, text = kinds == "d", kinds == "n", kinds == "t"
     valued = np.flatnonzero((date | number).any(axis=1))
     if not len(valued):
-        first = next(at for at, row in enumerate(rows) if any(cell.strip() for cell in row))
         return Header(_names(rows[first]), first, first + 1, None)
     typical = valued[len(valued) // 3 :]
     dates = np.flatnonzero((date[typical].mean(axis=0) > 0.5) | (date[valued].mean(axis=0) > 0.5))
@@ -64,7 +65,7 @@ def find_header(rows: list[list[str]]) -> Header:
         is_data = date[:, dates[0]] & (filled >= min(2, usual))
     else:
         below_names = np.maximum.accumulate(text.sum(axis=1) >= usual)
-        runs = [_time_runs_across(row, may_count=not below_names[at]) for at, row in enumerate(rows)] + [False]
+        runs = [_time_runs_across(row, below_names[at]) for at, row in enumerate(rows)] + [False]
         across = int(np.argmax(runs))
         if runs[across] and not runs[across + 1] and number[:across].sum() <= 2 * len(numbers):
             return Header(_names(rows[across]), across, across + 1, key)
@@ -100,7 +101,6 @@ def find_header(rows: list[list[str]]) -> Header:
 
 def data_rows(table: pa.Table, header: Header) -> tuple[np.ndarray, list[str]]:
     """Which rows below the header are data, and a note on each kind of row that is left out."""
-    keep = np.ones(len(table), bool)
     if header.key is None or header.key >= table.num_columns:
         return np.any([pc.not_equal(column, "").to_numpy() for column in table.columns], axis=0), []
     key = table.column(header.key)
@@ -110,9 +110,13 @@ def data_rows(table: pa.Table, header: Header) -> tuple[np.ndarray, list[str]]:
     odd = [cell for cell in pc.unique(key.filter(suspect)).to_pylist() if cell_kind(cell) in ("", "t")]
     suspect[suspect] = pc.is_in(key.filter(suspect), pa.array(odd, pa.string())).to_numpy()
     last_data = len(table) - 1 - int((~suspect)[::-1].argmax())
+    keep = ~suspect
     skipped: dict[str, list[str]] = {}
     columns = [column.to_pylist() for column in table.filter(suspect).columns]
-    labels = _labels_of_data(table, suspect, columns)
+    labels: set[str] = set()  # the first cells of suspect rows that rows of data have too
+    for column in table.columns[:_LABEL_COLUMNS] if suspect.any() else ():
+        shared = pc.is_in(column, pc.unique(column.filter(suspect))).to_numpy() & ~suspect
+        labels.update(map(str.strip, pc.unique(column.filter(shared)).to_pylist()))
     for at, row in zip(np.flatnonzero(suspect), zip(*columns, strict=True), strict=True):
         cells = [cell.strip() for cell in row if cell.strip()]
         kind = _non_data(cells, header, labels, bool(at > last_data)) if cells else "empty"
@@ -126,15 +130,6 @@ def count_rows(count: int, kind: str) -> str:
     return f"{count} {kind} row{'' if count == 1 else 's'}"
 
 
-def _labels_of_data(table: pa.Table, suspect: np.ndarray, columns: list[list[str]]) -> set[str]:
-    """The words in suspect rows that rows of data have too, in the same column."""
-    labels: set[str] = set()
-    for column, cells in zip(table.columns, columns, strict=True):
-        if words := [cell for cell in set(cells) if cell_kind(cell) == "t"]:
-            labels.update(pc.unique(column.filter(pc.is_in(column, pa.array(words)).to_numpy() & ~suspect)).to_pylist())
-    return {label.strip() for label in labels}
-
-
 def _non_data(cells: list[str], header: Header, labels: set[str], at_end: bool) -> str | None:
     """What a row with no date or number in its key column is. None keeps it, to be read or refused as data.
 
@@ -145,30 +140,27 @@ def _non_data(cells: list[str], header: Header, labels: set[str], at_end: bool) 
     has_numbers = any(cell_kind(cell) == "n" for cell in cells)
     if has_numbers and not header.key_is_time:
         return None
-    if cells[0] not in labels and _COMMENT.match(cells[0]):
+    words = ["" if cell in labels else cell for cell in cells[:3]]
+    if _COMMENT.match(words[0]):
         return "comment"
-    if has_numbers and any(_TOTAL.search(cell) for cell in cells[:3] if cell not in labels):
+    if has_numbers and any(map(_TOTAL.search, words)):
         return "total"
-    is_note = cells[0] not in labels and _NOTE.match(cells[0])
-    return "footer" if at_end and (is_note or not has_numbers) else None
+    return "footer" if at_end and (_NOTE.match(words[0]) or not has_numbers) else None
 
 
-def _time_runs_across(row: list[str], may_count: bool) -> bool:
+def _time_runs_across(row: list[str], below_names: bool) -> bool:
     """Whether a row holds dates, or its numbers are periods in order, or they count up from 0 or 1."""
     cells = [cell.strip() for cell in row[:SAMPLE_COLUMNS]]
     numbers = [cell for cell in cells if cell_kind(cell) == "n"]
-    if len(numbers) > 2 and all(map(PERIOD_LABEL.fullmatch, numbers)):
+    if len(numbers) >= (_SURE_RUN if below_names else 3) and all(map(PERIOD_LABEL.fullmatch, numbers)):
         return sorted(set(numbers)) in (numbers, numbers[::-1])
     counts = any(numbers == [str(first + at) for at in range(len(numbers))] for first in (0, 1))
     dated = sum(cell_kind(cell) == "d" for cell in cells)
-    return (may_count and counts and len(numbers) >= _FEWEST_COUNTED) or dated > 2 or (dated == 2 and len(cells) <= 4)
+    return (counts and len(numbers) >= _SURE_RUN and not below_names) or dated > 2 or (dated == 2 and len(cells) <= 4)
 
 
 def _names(row: list[str]) -> list[str]:
-    names = [unguard(" ".join(tidy_text(cell).split())) or f"{NAMELESS}{at}" for at, cell in enumerate(row)]
+    names = [" ".join(tidy_text(cell).split()) or f"{NAMELESS}{at}" for at, cell in enumerate(row)]
     names[0] = re.sub(r"^(#\s*|%)(?=\w)(?!of\b)", "", names[0])
-    seen: dict[str, int] = {}
-    for at, name in enumerate(names):
-        seen[name] = seen.get(name, 0) + 1
-        names[at] = name if seen[name] == 1 else f"{name} ({seen[name]})"
-    return names
+    repeats = pd.Series(names).groupby(names).cumcount()
+    return [f"{name} ({earlier + 1})" if earlier else name for name, earlier in zip(names, repeats, strict=True)]

@@ -21,7 +21,7 @@ from informer_hf.files.decoding import COMPRESSED, read_text
 from informer_hf.files.headers import NAMELESS
 from informer_hf.files.text_tables import TextTable, read_delimited, read_sheet
 from informer_hf.files.tsf import is_tsf, read_tsf
-from informer_hf.tables.columns import is_mostly_numbers, list_names, plain_name
+from informer_hf.tables.columns import as_list, is_mostly_numbers, list_names, plain_name
 from informer_hf.tables.table import FILE_ROW, Table
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -93,8 +93,8 @@ def read_file(path: str | PathLike[str], options: ReadOptions) -> Table:
         raise ValueError(f"decimal (--decimal) must be '.' or ',', not {options.decimal!r}.")
     if not path.exists():
         raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
-    names, ids = _as_list(options.timestamp_column), _as_list(options.id_column)
-    missing = [str(value).strip() for value in _as_list(options.missing_values)]
+    names, ids = as_list(options.timestamp_column), as_list(options.id_column)
+    missing = [str(value).strip() for value in as_list(options.missing_values)]
     try:
         table = _tidy(_read(path, options, ids, missing), [*names, *ids], missing)
         return _finish(with_time_column(table, names, ids, options.dates), ids)
@@ -120,12 +120,6 @@ def _read(path: Path, options: ReadOptions, ids: list[str], missing: list[str]) 
     return _typed(read_delimited(text, encoding, options.separator), options, ids, missing)
 
 
-def _as_list(value: str | float | Sequence | None) -> list:
-    if value is None:
-        return []
-    return [value] if isinstance(value, str | int | float) else list(value)
-
-
 def _read_json(text: str) -> Table:
     lines = not text.lstrip().startswith("[")
     frame = pd.read_json(io.StringIO(text), lines=lines, dtype=False, convert_dates=False, precise_float=True)
@@ -135,12 +129,10 @@ def _read_json(text: str) -> Table:
 
 
 def _typed(text: TextTable, options: ReadOptions, ids: list[str], missing: list[str]) -> Table:
-    wanted = {plain_name(name) for name in ids}
-    as_typed = {name for name in text.cells.column_names if plain_name(name) in wanted}
+    as_typed = {name for name in text.cells.column_names if plain_name(name) in map(plain_name, ids)}
     iso_dates = options.dates.date_format is None
     columns, mark = type_columns(text.cells, as_typed, options.decimal, text.usual_decimal, missing, iso_dates)
-    frame = pd.DataFrame(columns)
-    frame.index = pd.Index(text.rows, name=FILE_ROW)
+    frame = pd.DataFrame(columns).set_axis(pd.Index(text.rows, name=FILE_ROW), copy=False)
     return Table(frame, notes=(*text.notes, f"decimal mark {mark!r}") if mark else tuple(text.notes))
 
 
@@ -148,17 +140,14 @@ def _tidy(table: Table, named: list[str], missing: list[str]) -> Table:
     """Blank the declared missing values, then drop the rows and columns that hold nothing."""
     frame, notes = table.frame, list(table.notes)
     frame.columns = [str(label).strip() for label in frame.columns]
-    wanted = {plain_name(name) for name in named}
-    free = [label for label in frame.columns if plain_name(label) not in wanted]
+    free = [label for label in frame.columns if plain_name(label) not in map(plain_name, named)]
     if missing:
         numbers = pd.to_numeric(pd.Series(missing).str.replace(",", "."), errors="coerce").dropna().tolist()
-        codes = [*numbers, *missing]
         for label in free:
-            if frame[label].dtype.kind in "iufO" and (found := frame[label].isin(codes)).any():
+            if frame[label].dtype.kind in "iufO" and (found := frame[label].isin([*numbers, *missing])).any():
                 frame[label] = frame[label].mask(found)
     present = frame.notna()
-    filled = present.any()
-    empty = [label for label in free if not filled[label]]
+    empty = [label for label in frame.columns[~present.any()] if label in free]
     if named_empty := [label for label in empty if not label.startswith(NAMELESS)]:
         notes.append(f"dropped empty {list_names(named_empty, 3)}")
     frame = frame.drop(columns=empty) if empty else frame
@@ -192,15 +181,13 @@ def _finish(table: Table, ids: list[str]) -> Table:
         notes.append(f"dropped the other dates in {list_names(dates, 3)}")
         frame = frame.drop(columns=dates)
     for label in others:
-        if label not in dates and (twins := _near_twins(frame[label])):
+        if label in frame and frame[label].dtype == "category" and (twins := _near_twins(frame[label])):
             notes.append(f"{list_names(twins, 2)} in {label!r} are different labels")
     return replace(table, frame=frame, notes=tuple(notes))
 
 
 def _near_twins(column: pd.Series) -> list[str]:
     """Two labels that differ only in case or a final full stop. Ids stay as typed, but this is often a slip."""
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        return []
     labels = column.cat.categories.astype(str)
     plain = labels.str.casefold().str.rstrip(".")
     return [] if plain.is_unique else list(labels[plain == plain[plain.duplicated()][0]][:2])

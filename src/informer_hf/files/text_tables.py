@@ -54,9 +54,8 @@ def read_delimited(text: str, encoding: str, separator: str | None) -> TextTable
     header = find_header(sample)
     start = len("".join(lines[: ends[header.body]]).encode())
     cells, ragged = _split(pa.py_buffer(text.encode())[start:], separator, header.names)
-    notes = [f"{name}-separated {encoding} text"]
     first_row = ends[header.body] + 1
-    table = _trim(cells, header, first_row, "." if separator == "," else None, notes)
+    table = _trim(cells, header, first_row, "." if separator == "," else None, f"{name}-separated {encoding} text")
     width = len(header.names)
     for at in table.rows[np.isin(table.rows - first_row, list(ragged))]:
         if extra := separator.join(ragged[at - first_row][width:]).strip(separator + " "):
@@ -92,7 +91,7 @@ def read_sheet(path: Path, sheet: str | int | None) -> TextTable:
     _, name, rows = best
     header = find_header(rows[:SAMPLE_ROWS])
     note = f"sheet {name!r}" + (f" of {list_names(names, 5)}" if len(names) > 1 else "")
-    return _trim(_from_rows(rows[header.body :], header.names), header, header.body + 1, ".", [note])
+    return _trim(_from_rows(rows[header.body :], header.names), header, header.body + 1, ".", note)
 
 
 def _first_lines(text: str) -> list[str]:
@@ -151,19 +150,17 @@ def _from_rows(rows: list[list[str]], names: list[str]) -> pa.Table:
     return pa.table(columns, names=names)
 
 
-def _trim(cells: pa.Table, header: Header, first_row: int, decimal: str | None, notes: list[str]) -> TextTable:
+def _trim(cells: pa.Table, header: Header, first_row: int, decimal: str | None, source: str) -> TextTable:
     keep, skipped = data_rows(cells, header) if len(cells) else (np.zeros(0, bool), [])
     if not keep.any():
         raise ValueError("It has a header but no rows of data.")
-    if header.row < 0:
-        notes.append("no header")
+    notes = [source, "no header"] if header.row < 0 else [source]
     if above := (header.row if header.row >= 0 else header.body):
         notes.append(f"skipped {count_rows(above, 'title')}")
     if header.row >= 0 and (below := header.body - header.row - 1):
         notes.append(f"skipped {count_rows(below, 'units or empty')} under the header")
-    return TextTable(
-        cells if keep.all() else cells.filter(keep), np.flatnonzero(keep) + first_row, decimal, notes + skipped
-    )
+    cells = cells if keep.all() else cells.filter(keep)
+    return TextTable(cells, np.flatnonzero(keep) + first_row, decimal, notes + skipped)
 
 
 def _cell_text(value: object) -> str:

@@ -24,6 +24,12 @@ def plain_name(name: Hashable) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
 
+def as_list(value: str | float | Sequence | None) -> list:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | int | float) else list(value)
+
+
 def list_names(names: Sequence[Hashable] | pd.Index, limit: int = 20) -> str:
     shown = ", ".join(repr(str(name)) for name in names[:limit])
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
@@ -33,10 +39,7 @@ def match_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     """The frame's own labels for `names`: an exact match first, else one that ignores case and spacing."""
     matched = []
     for name in names:
-        if name in frame.columns and frame.columns.is_unique:
-            matched.append(name)
-            continue
-        found = [label for label in frame.columns if label == name]
+        found = [name] * len(frame.columns.get_indexer_for([name])) if name in frame.columns else []
         found = found or [label for label in frame.columns if plain_name(label) == plain_name(name)]
         if not found:
             raise ValueError(f"There is no column {name!r}. The columns are {list_names(frame.columns)}.")
