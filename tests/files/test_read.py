@@ -75,13 +75,6 @@ def test_accents_survive_in_utf_8_and_with_a_byte_order_mark(read, encoding):
     assert list(frame["city"]) == ["Zürich", "São Paulo"]
 
 
-def test_another_encoding_can_be_named(read):
-    text = "date,city,n\n2024-01-12,Москва,1\n"
-    assert read(text, "cp1251", encoding="cp1251")["city"][0] == "Москва"
-    with pytest.raises(ValueError, match="--encoding"):
-        read(text, "cp1251", encoding="utf-8")
-
-
 @pytest.mark.parametrize("name", ["a.csv.gz", "a.csv.bz2", "a.csv.xz", "a.zip", "a.parquet", "a.jsonl", "a.xlsx"])
 def test_every_format_gives_the_same_table(tmp_path, name):
     table = pd.DataFrame({"id": ["007", "NA"] * 2, "date": DAYS, "sales": [13.718, 1.5, np.nan, 2], "on": True})

@@ -70,7 +70,7 @@ def _hub(command: argparse.ArgumentParser) -> None:
 
 
 def _file(command: argparse.ArgumentParser) -> None:
-    command.add_argument("file", help="CSV, TSV, Parquet, xlsx or JSON Lines")
+    command.add_argument("file", help="CSV, TSV, Parquet, xlsx, JSON Lines or .tsf")
     group = command.add_argument_group("reading the file (decided from its contents unless given)")
     order = group.add_mutually_exclusive_group()
     order.add_argument("--dayfirst", action="store_const", const=True, help="01/02/2024 is 1 February")
@@ -79,7 +79,7 @@ def _file(command: argparse.ArgumentParser) -> None:
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     group.add_argument("--missing", action="append", default=[], metavar="VALUE", help="a value that means none")
     group.add_argument("--separator", metavar="CHARACTER", help="what separates the columns")
-    group.add_argument("--encoding", metavar="NAME", help="such as cp1251")
+    group.add_argument("--encoding", metavar="NAME", help="of text that is not UTF-8, such as cp1252")
     group.add_argument("--sheet", metavar="NAME", help="which sheet of a workbook")
 
 

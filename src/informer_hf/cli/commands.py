@@ -16,7 +16,7 @@ from informer_hf.cli.summary import summary
 from informer_hf.data.loading import Declared, describe, forecasting_store, training_store
 from informer_hf.dates.timestamps import DateOptions
 from informer_hf.files.read import ReadOptions, read_file
-from informer_hf.files.write import PLOT_SUFFIXES, check_output, csv_text, write_table
+from informer_hf.files.write import PLOT_SUFFIXES, check_output, csv_text, printable, write_table
 from informer_hf.tables.table import Table
 
 if TYPE_CHECKING:
@@ -193,7 +193,8 @@ def _write_forecast(forecaster: "Forecaster", table: Table, future: Table | None
         dated = rows.assign(**{time: rows[time].astype(str)}) if rows[time].dtype.kind == "M" else rows
         print(dated.to_json(orient="records", double_precision=15))
     elif not options.output:
-        sys.stdout.write(csv_text(rows))
+        text = csv_text(rows)
+        sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
 
 
 def _records(table: pd.DataFrame) -> Any:
@@ -201,4 +202,4 @@ def _records(table: pd.DataFrame) -> Any:
 
 
 def _text(table: pd.DataFrame) -> str:
-    return table.to_string(index=False, float_format="{:.4g}".format, na_rep="")
+    return printable(table.to_string(index=False, float_format="{:.4g}".format, na_rep=""))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 import numpy as np
 import pandas as pd
@@ -24,18 +24,18 @@ _PART_NAMES = {
     "second": "second sec ss",
     "clock": "time timeofday hhmm uhrzeit zeit",
 }
-_YEAR = re.compile(r"1[7-9]\d\d|20\d\d")
+_YEAR = re.compile(r"(1[7-9]|20)\d\d(\.0)?")
 _PART_OF = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
 _LIMITS = {"year": (FIRST_YEAR, LAST_YEAR), "quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 31)}
 _LIMITS |= {"dayofyear": (1, 366), "hour": (0, 24), "minute": (0, 59), "second": (0, 59)}
-_PART_BY_LARGEST = {4: "quarter", 52: "week", 53: "week", 365: "dayofyear", 366: "dayofyear"}
+_PART_BY_LARGEST = {4: "quarter", 12: "month", 52: "week", 53: "week", 365: "dayofyear", 366: "dayofyear"}
 _PERIODS = {12: ("years", "YS"), 6: ("half-years", "6MS"), 3: ("quarters", "QS"), 1: ("months", "MS")}
 _STEADY_SHARE = 0.6  # of a column's moves. The rest may be gaps, new months and new series.
 
 
 def part_named(label: Hashable) -> str | None:
     """The part of a time that a column of this name holds, such as 'hour' for 'HR'."""
-    return _PART_OF.get(re.sub(r"\(.*\)|\[.*\]|[#.,]", "", plain_name(label)))
+    return _PART_OF.get(re.sub(r"\(.*\)|\[.*\]|[#.,()]", "", plain_name(label)))
 
 
 def sample_text(column: pd.Series, size: int = 40) -> list[str]:
@@ -99,10 +99,8 @@ def named_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
     if len(parts) == len(labels):
         return parts
     date = next((label for label in labels if holds_dates(frame[label])), None)
-    has_years = all(re.fullmatch(r"\d{4}(\.0)?", text) for text in sample_text(frame[labels[0]]))
-    if date is None and (has_years or len(labels) > 2):
-        largest = max(_part_number(str(value), "month") for value in frame[labels[1]].unique())
-        second = part_named(labels[1]) or _PART_BY_LARGEST.get(largest, "month")
+    if date is None and (len(labels) > 2 or all(map(_YEAR.fullmatch, sample_text(frame[labels[0]])))):
+        second = part_named(labels[1]) or _part_of_year(frame[labels[1]]) or "month"
         days = [] if second == "dayofyear" else ["day"]
         return dict(zip(["year", second, *days, "hour", "minute", "second"], labels, strict=False))
     date = labels[0] if date is None else date
@@ -125,13 +123,18 @@ def calendar_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
 
 
 def nameless_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
-    """With no header: a column of years, and as many of the next as it takes to tell the rows apart."""
-    for at, label in enumerate(labels[:3]):
-        if label == f"column {at + 1}" and all(map(_YEAR.fullmatch, sample_text(frame[label]))):
-            ends = (end for end in range(at + 1, len(labels)) if not frame.duplicated(labels[:end]).any())
-            run = labels[at : next(ends, 0)]
-            return named_parts(frame, run) if len(run) > 1 and str(frame[run[1]].iloc[0]).isdecimal() else {}
+    """With no names: years, a column that divides them, and as many more as it takes to tell the rows apart."""
+    for at, (year, part) in enumerate(pairwise(labels[:4])):
+        if str(part).startswith("column ") and all(map(_YEAR.fullmatch, sample_text(frame[year]) or [""])):
+            rows = frame.assign(**{year: frame[year].ffill()})
+            end = next((end for end in range(at + 1, len(labels)) if not rows.duplicated(labels[:end]).any()), 0)
+            divides = _part_of_year(frame[part]) or frame[year].nunique() == 1
+            return named_parts(frame, labels[at:end]) if divides and end > at + 1 else {}
     return {}
+
+
+def _part_of_year(column: pd.Series) -> str | None:
+    return _PART_BY_LARGEST.get(max(_part_number(str(value), "month") for value in column.unique()))
 
 
 def clock_parts(frame: pd.DataFrame, labels: list[str]) -> dict[str, str]:
@@ -207,7 +210,7 @@ def _clock(column: pd.Series) -> np.ndarray:
         return column.to_numpy()
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     text = distinct.astype(str)
-    if text.str.fullmatch(r"\d{1,6}").all() and text.astype(int).max() > 24:  # 930 is 09:30
+    if text.str.fullmatch(r"\d{1,6}").all() and text.astype(int).max() >= 100:  # 930 is 09:30
         width = 4 if text.str.len().max() <= 4 else 6
         text = text.str.zfill(width).str.replace(r"(\d\d)(?=\d)", r"\1:", regex=True)
     clock = clock_times(pa.array(text, pa.string())).take(codes)

@@ -9,14 +9,14 @@ import pandas as pd
 
 from informer_hf.dates.melting import stack
 from informer_hf.dates.parts import part_named, sample_text
+from informer_hf.dates.spellings import YEAR_IN_TEXT
 from informer_hf.tables.columns import is_mostly_numbers, list_names, plain_name
 from informer_hf.tables.table import Table
 
-_NUMBERED = re.compile(r"(column|[dfmptvwx]|value|step|time|period|hour|day|week|wk|month|)\.?(\d+)")
+_NUMBERED = re.compile(r"(column|[dfmptvwxy]|obs|val|value|step|time|period|hour|day|week|wk|month|)\.?(\d+)")
 _PLACES = ("column", "v")  # these number a row's cells, its name among them, and not its steps
 _FEWEST_STEPS = 4
 _FEWEST_NAMELESS_STEPS = 8
-_YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 _SERIES_NAME = re.compile(r"(id|sku|code)$|^(series|item|product|store)")
 
 
@@ -61,4 +61,4 @@ def _names_series(column: pd.Series) -> bool:
 
 def _may_be_time(column: pd.Series) -> bool:
     """Whether these could be times in a spelling that is not known, with a series in each column."""
-    return bool(part_named(column.name)) or all(_YEAR.search(text) for text in sample_text(column))
+    return bool(part_named(column.name)) or all(YEAR_IN_TEXT.search(text) for text in sample_text(column))

@@ -31,6 +31,7 @@ STAMP = (
     r"\s*(?P<zone>[a-z]{0,4}\s*(?:[+-]\d{1,2}(?::?\d\d)?)?))?(?:\s+-\s+\d.*)?$"
 )
 
+YEAR_IN_TEXT = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 # A column's name that is a year, yyyymm or yyyymmdd, as 2024, FY2024 and "2024 [YR2024]" are.
 PERIOD_LABEL = re.compile(r"(?:FY ?|YR|[FXY])?((?:1[89]|20)\d\d(?:(?:0[1-9]|1[0-2])(?:\d\d)?)?)(?:\.0| \[YR\d+\])?")
 
@@ -53,7 +54,7 @@ FORMATS = {
     "D": ("%Y%m%d",),
     "Y": ("%Y",),
 }
-_MONTHS_PER_UNIT = {"q": 3, "qtr": 3, "quarter": 3, "t": 3, "k": 3, "h": 6, "s": 6, "m": 1}
+_MONTHS_PER_UNIT = {"q": 3, "qtr": 3, "quarter": 3, "t": 3, "k": 3, "h": 6, "s": 6, "m": 1, "mm": 1}
 
 
 @lru_cache(maxsize=1 << 16)

@@ -22,6 +22,7 @@ from informer_hf.dates.parts import (
     rows_of_one_period,
 )
 from informer_hf.dates.series_rows import melt_series_rows
+from informer_hf.dates.spellings import YEAR_IN_TEXT
 from informer_hf.dates.timestamps import LAST_YEAR, DateOptions, to_times
 from informer_hf.tables.columns import counts_rows, is_mostly_numbers, list_names, match_columns, plain_name
 from informer_hf.tables.table import FILE_ROW, Table, row_name
@@ -119,30 +120,36 @@ def _find_parts(frame: pd.DataFrame, ids: list[str], options: DateOptions) -> di
         return {"date": date} | (clock if clock and _needs_clock(frame, date, clock, series, options) else {})
     if calendar:
         return {"date": calendar["year"]}
-    for label in labels:
-        steps = _STEP_NAME.fullmatch(plain_name(label)) and kinds[label] in "iu"
+    for label in sorted(labels, key=lambda label: kinds[label] == "O"):
+        name = plain_name(label)
+        is_saved_index = name in ("index", "idx") and text and counts_rows(frame[label])
         # A lone 't' whose values repeat within a series is a temperature.
-        if steps and (len(str(label)) > 1 or not frame.duplicated([label, *ids, *text]).any()):
+        is_temperature = name == "t" and frame.duplicated([label, *ids, *text]).any()
+        if _STEP_NAME.fullmatch(name) and kinds[label] in "iuO" and not is_saved_index and not is_temperature:
             return {"date": label}
     return {"date": text[0]} if text and options.date_format else {}
 
 
 def _check_nothing_is_a_time(frame: pd.DataFrame, declared: list[str]) -> None:
     """Numbering the rows would hide a time that was not understood, or run several series together."""
-    for label, column in frame.items():
-        is_declared = plain_name(label) in map(plain_name, declared)
-        if frame.shape[1] == 1 or is_declared or column.nunique() < 2 or column.isin([0, 1]).all():
-            continue
-        if not is_mostly_numbers(column) or (is_steady(column) and not counts_rows(column)):
+    way_out = "If the rows are steps in order, pass timestamp_column='step' (--timestamp step)."
+    free = [label for label in frame.columns if plain_name(label) not in map(plain_name, declared)]
+    if len(dated := [label for label in free if YEAR_IN_TEXT.search(str(label))]) > 2:
+        raise ValueError(f"Time seems to run across {list_names(dated, 2)}. Name them by their dates alone. {way_out}")
+    for label, column in frame[free].items() if frame.shape[1] > 1 else ():
+        is_flag = column.nunique() < 2 or column.isin([0, 1]).all()
+        if not is_flag and (not is_mostly_numbers(column) or (is_steady(column) and not counts_rows(column))):
             raise ValueError(
                 f"No time was found, but {label!r} looks like a time or a label ({str(column.iloc[0])!r} in "
                 f"{row_name(column, 0)}). {_ADVICE[:-1]} and any date_format (--date-format), or the series with "
-                "id_column (--id). If the rows are steps in order, pass timestamp_column='step' (--timestamp step)."
+                f"id_column (--id). {way_out}"
             )
 
 
 def _finest(frame: pd.DataFrame, dates: list[str]) -> str:
     """Of several date columns, the one that the others follow from, as a local date follows from a timestamp."""
+    if f"{dates[0]} (2)" in dates and not frame[dates[0]].equals(frame[f"{dates[0]} (2)"]):
+        raise ValueError(f"Two tables stand side by side, each with its own {dates[0]!r}. Put one under the other.")
     counts = {label: frame[label].nunique() for label in dates}
     finest = [label for label in dates if counts[label] == max(counts.values())]
     if len(finest) > 1:

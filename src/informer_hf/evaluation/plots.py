@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from informer_hf.data.windows import WindowCutter, Windows
 from informer_hf.evaluation.backtest import BacktestReport
 from informer_hf.evaluation.diagnosis import Diagnosis
-from informer_hf.files.write import PLOT_SUFFIXES, atomic_path, check_output
+from informer_hf.files.write import PLOT_SUFFIXES, atomic_path, check_output, printable
 from informer_hf.inference.forecasts import Forecasts
 
 FORECAST, TRUTH, BASELINES = "#1f6fb2", "#222222", ("#d1741f", "#6b8e23")
@@ -138,9 +138,8 @@ def _draw_series(
         *store.keys.iloc[series].astype(str).to_numpy().ravel(),
         cutter.schema.roles.targets[windows.targets[0] + column],
     ]
-    axes.set_title(
-        ", ".join(str(name) for name in names if name != ""), loc="left", parse_math=False, fontsize="medium"
-    )
+    title = printable(", ".join(str(name) for name in names if name != ""))
+    axes.set_title(title, loc="left", parse_math=False, fontsize="medium")
     if store.frequency.unit != "step":
         axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
 

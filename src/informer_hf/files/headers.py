@@ -65,16 +65,17 @@ def find_header(rows: list[list[str]]) -> Header:
         is_data = date[:, dates[0]] & (filled >= min(2, usual))
     else:
         below_names = np.maximum.accumulate(text.sum(axis=1) >= usual)
-        runs = [_time_runs_across(row, below_names[at]) for at, row in enumerate(rows)] + [False]
-        across = int(np.argmax(runs))
-        if runs[across] and not runs[across + 1] and number[:across].sum() <= 2 * len(numbers):
+        near_top = np.flatnonzero(number.sum(axis=1).cumsum() - number.sum(axis=1) <= 2 * len(numbers))
+        across = next((int(at) for at in near_top if _time_runs_across(rows[at], below_names[at])), None)
+        if across is not None and not any(_time_runs_across(row, False) for row in rows[across + 1 : across + 2]):
             return Header(_names(rows[across]), across, across + 1, key)
         is_data = number[:, numbers].sum(axis=1) * 2 > np.median(number[typical].sum(axis=1))
     start = int(is_data.argmax()) if is_data.any() else int(valued[0])
 
     def merit(at: int) -> tuple[bool, bool, int, int]:
         cells = {cell.strip() for cell in rows[at][:width]} - {""}
-        timed = any(is_time_name(cell) or part_named(cell) or cell == "Title" for cell in cells) and not date[at].any()
+        heads = rows[at][dates[0] : dates[0] + 1] if len(dates) else cells
+        timed = any(is_time_name(cell) or part_named(cell) or cell == "Title" for cell in heads) and not date[at].any()
         units = any(_UNIT.fullmatch(cell) for cell in cells)
         # Of two rows that name the time, the lower one gives units. Otherwise the upper one is about the file.
         return timed, not units, len(cells) - int(number[at].sum() + date[at].sum()), -at if timed else at
@@ -86,7 +87,7 @@ def find_header(rows: list[list[str]]) -> Header:
     # A title fills one cell. So does the header of two columns whose first is a nameless index.
     fewest_names = usual if usual < 2 else max(2, usual / 2)
     wide = [at for at in above if filled[at] >= fewest_names or (len(rows[at]) == 2 and not rows[at][0])]
-    wide = wide or [at for at in above if len(rows[at]) == len(rows[start])][-1:]
+    wide = wide or [at for at in above if len(rows[at]) == len(rows[start]) and all(rows[at])][-1:]
     if not wide:
         start = min([start, *(int(at) for at in valued if len(rows[at]) == len(rows[start]) and not text[at].any())])
         named_rows = text[start, 0] and not len(dates)  # series, which may differ in length

@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 from python_calamine import CalamineError
 
-from informer_hf.dates.parts import holds_dates, holds_digit_dates, is_steady
+from informer_hf.dates.parts import holds_dates, holds_digit_dates
 from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
 from informer_hf.files.cells import type_columns
@@ -21,7 +21,7 @@ from informer_hf.files.decoding import COMPRESSED, read_text
 from informer_hf.files.headers import NAMELESS
 from informer_hf.files.text_tables import TextTable, read_delimited, read_sheet
 from informer_hf.files.tsf import is_tsf, read_tsf
-from informer_hf.tables.columns import as_list, is_mostly_numbers, list_names, plain_name
+from informer_hf.tables.columns import as_list, counts_rows, is_mostly_numbers, list_names, plain_name
 from informer_hf.tables.table import FILE_ROW, Table
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -159,23 +159,30 @@ def _tidy(table: Table, named: list[str], missing: list[str]) -> Table:
 
 
 def _name_or_drop(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """A nameless first column is a saved index: it counts if it holds dates or labels. Other nameless ones go."""
+    """Nameless columns on the left are an index of times or labels. Other nameless ones go."""
     nameless = [label for label in frame.columns if label.startswith(NAMELESS)]
-    if nameless and nameless[0] == frame.columns[0]:
-        first = frame[nameless[0]]
-        timed = holds_dates(first) or holds_digit_dates(first) or (first.dtype.kind == "f" and is_steady(first))
-        name = "timestamp" if timed else "series"
-        if (timed or not is_mostly_numbers(first)) and name not in frame.columns:
-            frame = frame.rename(columns={nameless.pop(0): name})
-    if nameless:
-        notes.append(f"dropped {len(nameless)} nameless column{'s' if len(nameless) > 1 else ''}")
-    return frame.drop(columns=nameless) if nameless else frame
+    index = [label for label, place in zip(nameless, frame.columns, strict=False) if label == place]
+    index = [label for label in index if not counts_rows(frame[label])]
+    names = {}  # other numbers stay nameless, until `_finish` knows that they are not the time
+    if len(index) > 1 and not frame[index[0]].is_unique:
+        names = {label: f"column {at + 1}" for at, label in enumerate(index)}
+    elif index and (holds_dates(frame[index[0]]) or holds_digit_dates(frame[index[0]])):
+        names = {index[0]: "timestamp"}
+    elif index and not is_mostly_numbers(frame[index[0]]):
+        names = {index[0]: "series"}
+    if dropped := [label for label in nameless if label not in index]:
+        notes.append(f"dropped {len(dropped)} nameless column{'s' if len(dropped) > 1 else ''}")
+    frame.columns = [label if names.get(label) in frame else names.get(label, label) for label in frame.columns]
+    return frame.drop(columns=dropped) if dropped else frame
 
 
 def _finish(table: Table, ids: list[str]) -> Table:
     """Leave one time column, and point out labels that are nearly the same."""
     frame, notes = table.frame, list(table.notes)
     kept = {plain_name(name) for name in (table.time, *ids, *(table.ids or ()))}
+    if nameless := [label for label in frame if label.startswith(NAMELESS) and plain_name(label) not in kept]:
+        notes.append("dropped the nameless index")
+        frame = frame.drop(columns=nameless)
     others = [label for label, dtype in frame.dtypes.items() if dtype.kind in "MO"]
     if dates := [label for label in others if plain_name(label) not in kept and holds_dates(frame[label])]:
         notes.append(f"dropped the other dates in {list_names(dates, 3)}")
@@ -187,7 +194,7 @@ def _finish(table: Table, ids: list[str]) -> Table:
 
 
 def _near_twins(column: pd.Series) -> list[str]:
-    """Two labels that differ only in case or a final full stop. Ids stay as typed, but this is often a slip."""
+    """Two labels that differ only in case, spacing or a final full stop, which is often a slip."""
     labels = column.cat.categories.astype(str)
-    plain = labels.str.casefold().str.rstrip(".")
+    plain = labels.str.casefold().str.rstrip(".").str.replace(r"\s", "", regex=True)
     return [] if plain.is_unique else list(labels[plain == plain[plain.duplicated()][0]][:2])

@@ -18,7 +18,7 @@ import xlsxwriter
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_DIGITS = 1_048_575, 16_384, 15
 # Text that a spreadsheet would evaluate. A plain negative number is harmless.
 _FORMULA = re.compile(r"(?!-[\d.]+$)\s*'*[=+\-@]")
 
@@ -80,6 +80,11 @@ def csv_text(frame: pd.DataFrame) -> str:
     buffer = io.BytesIO()
     _write_text(frame, buffer, ",")
     return buffer.getvalue().decode()
+
+
+def printable(text: str) -> str:
+    """Text for a terminal or a plot, with control characters other than tabs and line ends spelled out."""
+    return re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]", lambda match: ascii(match[0])[1:-1], text)
 
 
 def _write_text(frame: pd.DataFrame, file: io.BufferedIOBase, separator: str) -> None:
@@ -146,5 +151,6 @@ def _sheet_values(column: pd.Series) -> tuple[list, str | None]:
     elif column.dtype == np.float32:
         values = column.astype(str).astype(float)  # 0.1, not 0.10000000149
     else:
-        values = column if pd.api.types.is_numeric_dtype(column) else column.astype(str)
+        is_rounded = column.dtype.kind in "iu" and (column.abs() >= 10**_SHEET_DIGITS).any()
+        values = column if pd.api.types.is_numeric_dtype(column) and not is_rounded else column.astype(str)
     return values.astype(object).where(column.notna(), None).tolist(), number_format
