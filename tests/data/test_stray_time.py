@@ -4,6 +4,7 @@ import pytest
 from builders import stored
 
 YEARS, DAYS = pd.date_range("2015", periods=6, freq="YS"), pd.date_range("2024-01-12", periods=6)
+POLISH_MONTHS = ["sty", "lut", "mar", "kwi", "maj", "cze", "lip", "sie", "wrz", "paź", "lis", "gru"]
 
 
 def panel(times, name, values):
@@ -15,6 +16,9 @@ def panel(times, name, values):
     ("times", "name", "values"),
     [
         (YEARS, "Miesiac", range(1, 13)),
+        (YEARS, "Okres", POLISH_MONTHS),
+        (YEARS, "Fecha corta", ["30/01", "31/01", "01/02"]),
+        (YEARS, "tsuki", [f"{month}月" for month in range(1, 13)]),
         (YEARS, "part", ["Winter", "Spring", "Summer", "Autumn"]),
         (DAYS, "SETTLEMENT_PERIOD", range(1, 51)),
         (DAYS, "Godzina", ["00:00", "12:00"]),
@@ -27,10 +31,25 @@ def test_a_part_of_the_time_is_an_id_only_when_the_user_says_so(times, name, val
 
 
 @pytest.mark.parametrize(
-    ("name", "values"), [("store", range(1, 13)), ("age", ["15-19", "20-24"]), ("who", ["May", "Jan"])]
+    ("name", "values"),
+    [
+        ("store", range(1, 13)),
+        ("age", ["15-19", "20-24"]),
+        ("who", ["May", "Jan"]),
+        ("who", list("abcdefghijkl")),
+        ("geo\\TIME_PERIOD", ["AT", "BE"]),
+        ("tag", ["new", "used"]),
+        ("unique_id", ["Q1", "Q2", "Q3", "Q4"]),
+    ],
 )
 def test_ordinary_ids_are_still_inferred(name, values):
     assert stored(panel(YEARS, name, values))[1].ids == [name]
+
+
+@pytest.mark.parametrize("values", [range(1, 13), list("qwertyuiopas")])
+def test_twelve_series_that_stand_one_after_another_are_not_months(values):
+    frame = panel(YEARS, "who", values)
+    assert len(stored(frame.iloc[np.argsort(frame.index % 12, kind="stable")])[0]) == 12
 
 
 def test_half_hours_numbered_through_the_day_are_not_read_as_minutes():

@@ -7,31 +7,30 @@ import numpy as np
 import pandas as pd
 
 from informer_hf.dates.parts import part_named
-from informer_hf.dates.spellings import MONTHS, looks_like_clock
+from informer_hf.dates.spellings import MONTHS
 from informer_hf.tables.columns import list_names, plain_name
 
 SAMPLE_ROWS = 10_000
-MOST_PARTS = 366
-_TIME_WORDS = {"year", "season", "seas", "quarter", "qtr", "month", "week", "day", "hour", "hours", "period"}
-_SEASONS = {"winter", "spring", "summer", "autumn", "fall"}
-_NAMED_PARTS = (set(MONTHS), _SEASONS, {"q1", "q2", "q3", "q4"})
+_TIME_WORD = re.compile(r"(?i)^(([a-z]+[ _])?(year|seas(on)?|quarter|qtr|month|week|day|hours?)|[a-z _]*period)$")
+_PART_WORDS = {*MONTHS, "winter", "spring", "summer", "autumn", "fall", "q1", "q2", "q3", "q4"}
+_CLOCK_OR_DAY = re.compile(r"\d\d?(:\d\d|h\d\d|\s*[ap]m$)|([0-3]\d/[01]\d|[01]\d/[0-3]\d)$")
 _NUMBERED_PART = re.compile(r"(h|he|hour|m|month|column|)\d\d?|[ivx]{1,4}")
-_SERIES_WORD = re.compile(r"(?i)id$|code|store|shop|item|sku|product|series|sensor|station|region|site|meter")
+_SERIES_WORD = re.compile(
+    r"(?i)id$|code|name|store|shop|item|sku|product|series|sensor|station|site|meter|machine|firm|group|categor"
+    r"|region|area|zone|city|state|province|country"
+)
 _PARTS_OF_YEAR, _PARTS_OF_DAY = (4, 12, 52, 53), (24, 48, 96)
 
 
 def check_ids(frame: pd.DataFrame, time: str, ids: list[str]) -> None:
     """Years with a 'Season' beside them are one series, not four. Only the user can say otherwise."""
     for name in ids:
-        distinct = frame[name].dropna().unique()
-        if not 1 < len(distinct) <= MOST_PARTS:
-            continue
-        values = {str(value).strip(" .").lower() for value in distinct}
-        if _is_named_as_time(str(name)) or _are_named_parts(values) or _count_parts(str(name), values, frame[time]):
+        if _is_part_of_time(frame[name], frame[time]):
             raise ValueError(
                 f"{name!r} tells apart rows of the same time, but it looks like a part of the time itself "
-                f"({list_names(list(distinct), 3)}). If it is, name all the time's columns with timestamp_column "
-                "(--timestamp), or give each row a full date. If it names series, pass it as id_column (--id)."
+                f"({list_names(list(frame[name].unique()), 3)}). If it is, name all the time's columns with "
+                "timestamp_column (--timestamp), or give each row a full date. If it names series, pass it as "
+                "id_column (--id)."
             )
 
 
@@ -56,23 +55,19 @@ def warn_of_time_across(targets: list[str], times: pd.Series) -> None:
         )
 
 
-def _is_named_as_time(name: str) -> bool:
-    """'Time' does not count: offices write it in the corner of a table with time across, above the series' names."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)
-    ends_in_time = len(words) in (1, 2) and words[-1].lower() in _TIME_WORDS
-    return ends_in_time or part_named(name) not in (None, "clock")
-
-
-def _are_named_parts(values: set[str]) -> bool:
-    is_named = len(values) > 3 and any(values <= names for names in _NAMED_PARTS)
-    return is_named or all(looks_like_clock(value) or re.fullmatch(r"[0-3]\d/[0-3]\d", value) for value in values)
-
-
-def _count_parts(name: str, values: set[str], times: pd.Series) -> bool:
-    """Whether values count from 0 or 1 through the parts of a year or of a day."""
-    numbers = {value.lstrip("0") or "0" for value in values}
-    counts = any(numbers == {str(first + at) for at in range(len(values))} for first in (0, 1))
-    return counts and not _SERIES_WORD.search(name) and _divides(len(values), times)
+def _is_part_of_time(column: pd.Series, times: pd.Series) -> bool:
+    """By its name or its words, or in any language because its values take turns to fill each year or day."""
+    name = str(column.name)
+    values = [str(value).strip(" .").lower() for value in column.dropna().unique()]
+    if len(values) < 2 or (_SERIES_WORD.search(name) and not _TIME_WORD.search(name)):
+        return False
+    numbers = sorted(re.sub(r"\D", "", value).zfill(3) for value in values)
+    counts = any(numbers == [f"{first + at:03}" for at in range(len(values))] for first in (0, 1))
+    is_named = bool(_TIME_WORD.search(name)) or (counts and part_named(name) is not None)
+    is_spelled = all(map(_CLOCK_OR_DAY.match, values)) or (len(values) > 3 and set(values) <= _PART_WORDS)
+    takes_turns = _divides(len(values), times) and (column != column.shift()).mean() > 0.5
+    may_be_months = len(values) == 12 and values != sorted(values)  # lists of series tend to be in alphabetical order
+    return is_named or is_spelled or (takes_turns and (counts or may_be_months))
 
 
 def _divides(count: int, times: pd.Series) -> bool:
