@@ -120,3 +120,25 @@ def test_timestamps_as_column_labels_are_melted():
 def test_series_named_like_years_are_not_melted():
     frame = pd.DataFrame({"date": MONTHS, "2001": Y, "2002": Y, "2003": Y})
     pd.testing.assert_frame_equal(timed(frame)[0], frame)
+
+
+@pytest.mark.parametrize(
+    ("time", "others"),
+    [
+        ({"t": range(4)}, {"regime": ["R1", "R2", "R1", "R2"]}),
+        ({"t": range(4)}, {"stock": [1900, 1903, 1906, 1909]}),
+        ({"t": range(4)}, dict.fromkeys(["X2001", "X2002", "X2003"], Y)),
+        ({"date": MONTHS}, {"year": MONTHS.year} | dict.fromkeys(["Q1", "Q2", "Q3", "Q4"], Y)),
+        ({"month_start": MONTHS}, {"id": range(4)} | dict.fromkeys(["x1", "x2", "x3", "x4"], Y)),
+    ],
+)
+def test_a_plain_time_column_wins_over_what_other_columns_suggest(time, others):
+    frame = pd.DataFrame(time | others | {"y": Y})
+    result, name = timed(frame)
+    assert name in time
+    pd.testing.assert_frame_equal(result, frame)
+
+
+def test_numbered_features_beside_a_count_of_the_rows_are_not_steps():
+    frame = pd.DataFrame({"id": range(4)} | dict.fromkeys(["x1", "x2", "x3", "x4"], (5, 1, 9, 2)))
+    pd.testing.assert_frame_equal(timed(frame)[0].drop(columns="step"), frame)

@@ -207,3 +207,51 @@ def test_nested_json_is_refused(tmp_path):
     (tmp_path / "a.json").write_text('{"observations": [{"date": "2024-01-12", "y": 1}]}')
     with pytest.raises(ValueError, match="'observations' holds lists"):
         read_table(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize(
+    ("first", "message"),
+    [
+        (["10 sty 2024,5,6", "11 sty 2024,7,8"], "'10 sty 2024' in row 1"),
+        (["2024-0l-11,5,6"], "'2024-0l-11' in row 1"),
+        (["Sales", "sty-24,5,6"], "'sty-24' in row 2"),
+        (["unknown,5,6", "unknown,7,8"], "'unknown' in row 1"),
+        ([",5.5,6"], "no time in row 1"),
+    ],
+)
+def test_first_rows_with_unreadable_dates_are_not_taken_for_a_title_or_a_header(file, first, message):
+    with pytest.raises(ValueError, match=message):
+        read_table(file(first, [f"{day:%F},{cells(2)}" for day in DAYS]))
+
+
+@pytest.mark.parametrize("header", [",0,1", ",101,205", "when,205,101", "Date (UTC+01),7,3"])
+def test_series_may_be_named_by_numbers(file, header):
+    frame = read_table(file("Sales", header, [f"{day:%F},{cells(2)}" for day in DAYS]))
+    assert list(frame.columns[1:]) == header.split(",")[1:]
+    assert list(frame.iloc[:, 0]) == list(DAYS)
+
+
+def test_a_counter_does_not_stand_in_for_dates_that_cannot_be_read(file):
+    path = file("t,when,y", "1,2021 day 90,5", "2,2021 day 89,7", "3,2021 day 88,6")
+    with pytest.raises(ValueError, match=r"'when' has '2021 day 90' in row 2.*--date-format.*--timestamp"):
+        read_table(path)
+    assert list(read_table(path, date_format="%Y day %j")["when"].dt.day) == [31, 30, 29]
+    assert read_table(path, timestamp_column="t").attrs["timestamp_column"] == "t"
+
+
+def test_a_total_that_is_kept_as_a_series_is_named(file):
+    frame = read_table(file("Name,2001,2002,2003", "North,1,2,3", "South,1,2,3", "Grand Total,2,4,6"))
+    assert list(frame["value"][-3:]) == [2, 4, 6]
+    assert "kept 'Grand Total' in 'Name'" in frame.attrs["reading"]
+
+
+@pytest.mark.parametrize("index", [["shop", "date"], ["date", "shop"]])
+def test_a_cell_that_is_merged_down_stands_in_each_of_its_rows(tmp_path, index):
+    table = pd.DataFrame({"shop": list("aaaabbbb"), "date": [*DAYS, *DAYS], "y": NOISE[:8]})
+    table = table.set_index(index).sort_index()
+    table.to_excel(tmp_path / "a.xlsx", merge_cells=True)
+    assert read_table(tmp_path / "a.xlsx").to_dict("list") == table.reset_index().to_dict("list")
+
+
+def test_a_year_and_a_month_with_a_dot_between_are_months(file):
+    assert list(read_table(file("date,y", monthly("{0:%Y.%m},{1}")))["date"]) == list(MONTHS)

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from informer_hf.dates.parts import holds_dates, part_named, rows_of_one_period
+from informer_hf.dates.parts import holds_dates, is_steady, part_named, rows_of_one_period
 from informer_hf.dates.spellings import MONTHS, PERIOD_LABEL, looks_like_clock, looks_like_date
 from informer_hf.dates.timestamps import DateOptions, clock_times, to_times
-from informer_hf.tables.columns import is_mostly_numbers
+from informer_hf.tables.columns import is_mostly_numbers, plain_name
 from informer_hf.tables.table import FILE_ROW, Table
 
 # Each kind of column, the month that each name starts with, and the fewest that make a grid.
@@ -39,7 +39,8 @@ def melt(frame: pd.DataFrame, ids: Sequence[str], options: DateOptions) -> Table
     year = next((label for label in labels if part_named(label) == "year"), None)
     for kind, known, fewest in _PARTS_OF_YEAR if year is not None else ():
         months = {label: known[word] - 1 for label in labels if (word := str(label).strip(" .").lower()) in known}
-        if len(months) >= fewest and (starts := to_times(frame[year], options)[0]).dtype.kind == "M":
+        is_grid = len(months) >= fewest and not any(_is_time(frame[label]) for label in labels if label != year)
+        if is_grid and (starts := to_times(frame[year], options)[0]).dtype.kind == "M":
             grid = starts.to_numpy().astype("datetime64[M]")[:, None] + np.array(list(months.values()))
             kept, how = _labels(frame, [*months, year], ids), f"years down and {kind} across"
             long = stack(frame[list(months)], kept, grid.ravel().astype("M8[ns]"), ids, how)
@@ -57,6 +58,8 @@ def melt(frame: pd.DataFrame, ids: Sequence[str], options: DateOptions) -> Table
 
 
 def _is_time(column: pd.Series) -> bool:
+    if part_named(column.name) == "year" or plain_name(column.name) in ("t", "step"):
+        return holds_dates(column) or is_steady(column)
     return holds_dates(column) and column.nunique() > 1 and not re.search(r"(?i)start|launch|open", str(column.name))
 
 

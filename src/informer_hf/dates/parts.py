@@ -30,6 +30,7 @@ _LIMITS = {"year": (FIRST_YEAR, LAST_YEAR), "quarter": (1, 4), "month": (1, 12),
 _LIMITS |= {"dayofyear": (1, 366), "hour": (0, 24), "minute": (0, 59), "second": (0, 59)}
 _PART_BY_LARGEST = {4: "quarter", 12: "month", 52: "week", 53: "week", 365: "dayofyear", 366: "dayofyear"}
 _PERIODS = {12: ("years", "YS"), 6: ("half-years", "6MS"), 3: ("quarters", "QS"), 1: ("months", "MS")}
+_YEARS_APART = (1, 5, 10)
 _STEADY_SHARE = 0.6  # of a column's moves. The rest may be gaps, new months and new series.
 
 
@@ -70,7 +71,7 @@ def holds_digit_dates(column: pd.Series) -> bool:
         return False
     sample = sample_text(column)
     if all(map(_YEAR.fullmatch, sample)):
-        return len(column) > 2 and is_steady(column)
+        return len(column) > 2 and is_steady(column) and np.median(np.diff(np.unique(column.dropna()))) in _YEARS_APART
     digits = r"(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d\d){0,3})?|1\d{9}(\d{3})?"
     if not all(re.fullmatch(digits, text) for text in sample):
         return False

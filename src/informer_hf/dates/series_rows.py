@@ -10,11 +10,12 @@ import pandas as pd
 from informer_hf.dates.melting import stack
 from informer_hf.dates.parts import part_named, sample_text
 from informer_hf.dates.spellings import YEAR_IN_TEXT
-from informer_hf.tables.columns import is_mostly_numbers, list_names, plain_name
+from informer_hf.tables.columns import counts_rows, is_mostly_numbers, list_names, plain_name
 from informer_hf.tables.table import Table
 
 _NUMBERED = re.compile(r"(column|[dfmptvwxy]|obs|val|value|step|time|period|hour|day|week|wk|month|)\.?(\d+)")
 _PLACES = ("column", "v")  # these number a row's cells, its name among them, and not its steps
+_VARIABLES = ("f", "p", "v", "x", "y")  # beside a count of the rows, these are features and not steps
 _FEWEST_STEPS = 4
 _FEWEST_NAMELESS_STEPS = 8
 _SERIES_NAME = re.compile(r"(id|sku|code)$|^(series|item|product|store)")
@@ -28,6 +29,8 @@ def melt_series_rows(frame: pd.DataFrame, ids: Sequence[str]) -> Table | None:
     kept = frame.drop(columns=list(steps))
     names = list(ids) or [label for label in kept if _names_series(kept[label])]
     if not names or kept.duplicated(names).any() or (not ids and any(_may_be_time(kept[label]) for label in names)):
+        return None
+    if not ids and prefix in _VARIABLES and all(counts_rows(kept[label]) for label in names):
         return None
     numbers = np.array(list(steps.values()))
     if prefix in _PLACES:

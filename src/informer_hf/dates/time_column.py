@@ -20,6 +20,7 @@ from informer_hf.dates.parts import (
     nameless_parts,
     part_named,
     rows_of_one_period,
+    sample_text,
 )
 from informer_hf.dates.series_rows import melt_series_rows
 from informer_hf.dates.spellings import YEAR_IN_TEXT
@@ -126,8 +127,14 @@ def _find_parts(frame: pd.DataFrame, ids: list[str], options: DateOptions) -> di
         # A lone 't' whose values repeat within a series is a temperature.
         is_temperature = name == "t" and frame.duplicated([label, *ids, *text]).any()
         if _STEP_NAME.fullmatch(name) and kinds[label] in "iuO" and not is_saved_index and not is_temperature:
-            return {"date": label}
+            # Text with digits that changes whenever the counter does is the time itself, to be read or refused.
+            numbered = [other for other in text if all(re.search(r"\d", cell) for cell in sample_text(frame[other]))]
+            return {"date": next((other for other in numbered if _one_to_one(frame[label], frame[other])), label)}
     return {"date": text[0]} if text and options.date_format else {}
+
+
+def _one_to_one(column: pd.Series, other: pd.Series) -> bool:
+    return not is_mostly_numbers(other) and np.array_equal(pd.factorize(column)[0], pd.factorize(other)[0])
 
 
 def _check_nothing_is_a_time(frame: pd.DataFrame, declared: list[str]) -> None:

@@ -86,11 +86,9 @@ def _parse_distinct(values: pd.Index, name: str, options: DateOptions) -> tuple[
             zones = text.str.extract(r"([+-]\d\d:?\d\d)$", expand=False).fillna("Z")
             times = in_zone(times.tz_localize(None), zones.map(offset_minutes).to_numpy(float))
         return times, options.date_format
-    if text.str.fullmatch(r"(19|20)\d\d\.\d\d").all() and text.str[5:].astype(int).isin(range(1, 13)).all():
-        return pd.to_datetime(text, format="%Y.%m"), "year-month"
     head = text[:100].str
     are_numbers = head.fullmatch(r"-?\d+(\.\d+)?").all() or head.fullmatch(r"\d{1,3}").mean() > 0.5
-    if are_numbers and not head.fullmatch(r"\d\d?\.\d{4}").all():
+    if are_numbers and not head.fullmatch(r"\d\d?\.\d{4}|(19|20)\d\d\.(0[1-9]|1[0-2])").all():
         numbers = pd.to_numeric(text, errors="coerce")
         return (numbers, "numbers") if numbers.hasnans else _from_numbers(numbers, name)
     return _from_text(pa.array(text, pa.string()), name, options.dayfirst)

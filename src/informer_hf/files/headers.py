@@ -19,7 +19,7 @@ SAMPLE_COLUMNS = 40
 NAMELESS = "Unnamed: "
 _FOOTER_ROWS, _LABEL_COLUMNS = 50, 8
 _SURE_RUN = 5  # a shorter run of numbers, such as 1, 2, 3, could be data
-_TOTAL = re.compile(r"(?i)\b((sub|grand)?totale?s?|sum|summe|gesamt|insgesamt|average|avg|mean|min|max|count)\b")
+TOTAL = re.compile(r"(?i)\b((sub|grand)?totale?s?|sum|summe|gesamt|insgesamt|average|avg|mean|min|max|count)\b")
 _NOTE = re.compile(r"(?i)(sources?|notes?|generated|exported|created|printed|(last )?updated|rows|records)\b|[©*]|.*:$")
 _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+!|N/?A$)|%|//)")
 _UNIT = re.compile(r"[\[(].*[\])]|(?i:units?|yyyy.*|dd.*yy.*)|[kMG]?Wh?|°.*|%|kg|mm|m/s|EUR|USD|pcs")
@@ -71,6 +71,11 @@ def find_header(rows: list[list[str]]) -> Header:
             return Header(_names(rows[across]), across, across + 1, key)
         is_data = number[:, numbers].sum(axis=1) * 2 > np.median(number[typical].sum(axis=1))
     start = int(is_data.argmax()) if is_data.any() else int(valued[0])
+    # A row of numbers above the first date is a header of numbered columns, or data whose date cannot be read.
+    has_values = number[:, numbers].any(axis=1) & ~text[:, numbers].any(axis=1) & (filled >= usual - 1)
+    undated = [at for at in range(start) if has_values[at]] if len(dates) else []
+    broken = [at for at in undated if not _names_numbered_columns(rows[at], dates[0], is_alone=len(undated) == 1)]
+    may_name = [at for at in range(start) if (text[at].any() or at in undated) and at not in broken]
 
     def merit(at: int) -> tuple[bool, bool, int, int]:
         cells = {cell.strip() for cell in rows[at][:width]} - {""}
@@ -83,13 +88,14 @@ def find_header(rows: list[list[str]]) -> Header:
     # Comments are prose, apart from a last run of them that has a word for each column.
     comments = [at for at in range(start) if rows[at] and _COMMENT.match(rows[at][0])]
     last_prose = max((at for at in comments if len(rows[at]) < usual or filled[at] > len(rows[start])), default=-1)
-    above = [at for at in range(start) if text[at].any() and (at > last_prose or at not in comments)]
+    above = [at for at in may_name if at > last_prose or at not in comments]
     # A title fills one cell. So does the header of two columns whose first is a nameless index.
     fewest_names = usual if usual < 2 else max(2, usual / 2)
     wide = [at for at in above if filled[at] >= fewest_names or (len(rows[at]) == 2 and not rows[at][0])]
     wide = wide or [at for at in above if len(rows[at]) == len(rows[start]) and all(rows[at])][-1:]
     if not wide:
-        start = min([start, *(int(at) for at in valued if len(rows[at]) == len(rows[start]) and not text[at].any())])
+        wordless = [int(at) for at in valued if len(rows[at]) == len(rows[start]) and not text[at].any()]
+        start = min([start, *broken, *wordless])
         named_rows = text[start, 0] and not len(dates)  # series, which may differ in length
         width = max(map(len, rows[start:])) if named_rows else len(rows[start])
         return Header([f"column {at + 1}" for at in range(width)], -1, start, key, not named_rows)
@@ -144,9 +150,17 @@ def _non_data(cells: list[str], header: Header, labels: set[str], at_end: bool) 
     words = ["" if cell in labels else cell for cell in cells[:3]]
     if _COMMENT.match(words[0]):
         return "comment"
-    if has_numbers and any(map(_TOTAL.search, words)):
+    if has_numbers and any(map(TOTAL.search, words)):
         return "total"
     return "footer" if at_end and (_NOTE.match(words[0]) or not has_numbers) else None
+
+
+def _names_numbered_columns(row: list[str], date: int, is_alone: bool) -> bool:
+    """Whether a row such as `day,101,102` or `,0,1,2` is a header, and not data with a broken or missing date."""
+    if name := "".join(row[date : date + 1]).strip():
+        return is_time_name(name) or (is_alone and cell_kind(name) == "t" and not re.search(r"\d\d|^\d", name))
+    labels = [int(cell) for cell in row if cell.isdecimal()]
+    return labels == [0] or (len(labels) == len(row) - 1 > 1 and labels == sorted(set(labels)))
 
 
 def _time_runs_across(row: list[str], below_names: bool) -> bool:

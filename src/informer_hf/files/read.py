@@ -5,7 +5,7 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -18,7 +18,7 @@ from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
 from informer_hf.files.cells import type_columns
 from informer_hf.files.decoding import COMPRESSED, read_text
-from informer_hf.files.headers import NAMELESS
+from informer_hf.files.headers import NAMELESS, TOTAL
 from informer_hf.files.text_tables import TextTable, read_delimited, read_sheet
 from informer_hf.files.tsf import is_tsf, read_tsf
 from informer_hf.tables.columns import as_list, counts_rows, is_mostly_numbers, list_names, plain_name
@@ -177,7 +177,7 @@ def _name_or_drop(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _finish(table: Table, ids: list[str]) -> Table:
-    """Leave one time column, and point out labels that are nearly the same."""
+    """Leave one time column, and point out labels that may not be series of their own."""
     frame, notes = table.frame, list(table.notes)
     kept = {plain_name(name) for name in (table.time, *ids, *(table.ids or ()))}
     if nameless := [label for label in frame if label.startswith(NAMELESS) and plain_name(label) not in kept]:
@@ -187,14 +187,17 @@ def _finish(table: Table, ids: list[str]) -> Table:
     if dates := [label for label in others if plain_name(label) not in kept and holds_dates(frame[label])]:
         notes.append(f"dropped the other dates in {list_names(dates, 3)}")
         frame = frame.drop(columns=dates)
-    for label in others:
-        if label in frame and frame[label].dtype == "category" and (twins := _near_twins(frame[label])):
-            notes.append(f"{list_names(twins, 2)} in {label!r} are different labels")
+    for label in frame.columns[(frame.dtypes == "category") | frame.columns.isin(table.ids or [])]:
+        notes.extend(_doubts(frame[label]))
     return replace(table, frame=frame, notes=tuple(notes))
 
 
-def _near_twins(column: pd.Series) -> list[str]:
-    """Two labels that differ only in case, spacing or a final full stop, which is often a slip."""
-    labels = column.cat.categories.astype(str)
+def _doubts(column: pd.Series) -> Iterator[str]:
+    """Notes on labels that sound like totals, or that differ only in case, spacing or a final full stop."""
+    labels = column.astype("category").cat.categories.astype(str)
+    if totals := [label for label in labels if TOTAL.search(label)]:
+        yield f"kept {list_names(totals, 3)} in {column.name!r}, which may sum up other rows"
     plain = labels.str.casefold().str.rstrip(".").str.replace(r"\s", "", regex=True)
-    return [] if plain.is_unique else list(labels[plain == plain[plain.duplicated()][0]][:2])
+    if not plain.is_unique:
+        twins = labels[plain == plain[plain.duplicated()][0]][:2]
+        yield f"{list_names(twins)} in {column.name!r} are different labels"

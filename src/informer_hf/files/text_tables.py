@@ -82,8 +82,7 @@ def read_sheet(path: Path, sheet: str | int | None) -> TextTable:
             raise ValueError(f"There is no sheet {sheet!r}. Choose sheet (--sheet) from {list_names(names)}.")
         best: tuple[int, str, list[list[str]]] = (-1, "", [])
         for name in chosen:
-            values = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            rows = [[_cell_text(value) for value in row] for row in values]
+            rows = _sheet_rows(book, name, has_merges=path.suffix.lower() != ".ods")
             size = sum(_count_values([row]) > 1 for row in rows[:SAMPLE_ROWS])
             best = max(best, (size, name, rows), key=lambda entry: entry[0])
             if size >= _COVER_ROWS:
@@ -92,6 +91,16 @@ def read_sheet(path: Path, sheet: str | int | None) -> TextTable:
     header = find_header(rows[:SAMPLE_ROWS])
     note = f"sheet {name!r}" + (f" of {list_names(names, 5)}" if len(names) > 1 else "")
     return _trim(_from_rows(rows[header.body :], header.names), header, header.body + 1, ".", note)
+
+
+def _sheet_rows(book: CalamineWorkbook, name: str, has_merges: bool) -> list[list[str]]:
+    """The cells as text. A cell that is merged down several rows stands in each of them."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+    rows = [[_cell_text(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return rows
 
 
 def _first_lines(text: str) -> list[str]:
