@@ -255,3 +255,15 @@ def test_a_cell_that_is_merged_down_stands_in_each_of_its_rows(tmp_path, index):
 
 def test_a_year_and_a_month_with_a_dot_between_are_months(file):
     assert list(read_table(file("date,y", monthly("{0:%Y.%m},{1}")))["date"]) == list(MONTHS)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["area,item,2001,2002,2003", "North,a,1,2,3", ",b,4,5,6", "South,a,7,8,9", ",b,1,5,9"],
+        ["area,date,y", "North,2024-01-12,1", ",2024-01-13,2", "South,2024-01-12,3", ",2024-01-13,4"],
+    ],
+)
+def test_a_label_that_is_given_once_for_a_group_of_rows_is_named_as_the_cause(file, lines):
+    with pytest.raises(ValueError, match=r"'area' is empty in row 3 of the file.*merged cell"):
+        stored(file(lines))

@@ -10,7 +10,7 @@ from informer_hf.data.stray_time import check_ids, repeats_time, warn_of_time_ac
 from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
 from informer_hf.tables.columns import counts_rows, is_mostly_numbers, list_names, match_columns, plain_name
-from informer_hf.tables.table import Table
+from informer_hf.tables.table import Table, row_name
 
 ID_NAME = re.compile(r"(item|unique|series|ts)?id")
 OUTPUT_NAMES = ("target_name", "mean", "cutoff", "actual")
@@ -49,6 +49,8 @@ class Roles:
             ids = [name for name in table.ids if name in free or name in static]
         else:
             ids = _infer_ids(timed, time, free, static)
+        texts = [name for name in free if name not in ids and not is_mostly_numbers(timed[name])]
+        _check_labels_are_filled(timed[[*ids, *texts]], timed[time])
         if self.ids is None:
             check_ids(timed, time, ids)
         targets = targets or _infer_targets(table, [name for name in free if name not in ids])
@@ -76,6 +78,19 @@ def _with_melted_roles(table: Table) -> Table:
     series = len(frame) / frame[table.time].nunique()
     is_grid = all((len(frame[names].drop_duplicates()) if names else 1) == series for names in (labels, others))
     return replace(table, ids=labels, target="value") if is_grid else table
+
+
+def _check_labels_are_filled(labels: pd.DataFrame, times: pd.Series) -> None:
+    """Reports give a label once for a group of rows. Read as blanks, the rest of the groups would run together."""
+    blank = labels.isna() | labels.eq("")
+    if not blank.any(axis=None) or not pd.concat([labels, times], axis=1).duplicated().any():
+        return
+    if not pd.concat([labels.mask(blank).ffill(), times], axis=1).duplicated().any():
+        name = blank.any().idxmax()
+        raise ValueError(
+            f"Column {name!r} is empty in {row_name(labels[name], int(blank[name].argmax()))}, so series cannot be "
+            "told apart. If a label stands for the rows below it, as a merged cell does, repeat it in each of them."
+        )
 
 
 def _infer_ids(frame: pd.DataFrame, time: str, free: list[str], static: list[str]) -> list[str]:
