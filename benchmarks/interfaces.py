@@ -18,7 +18,7 @@ from timing import print_row, seconds
 from informer_hf import Forecaster, InformerConfig, InformerForPrediction, InformerPredictor
 from informer_hf.data.loading import training_store
 from informer_hf.files.write import write_table
-from informer_hf.inference.forecasts import last_windows
+from informer_hf.inference.forecasts import cutter_of, last_windows
 from informer_hf.training.batches import RandomBatches
 from informer_hf.training.splits import Examples
 
@@ -72,7 +72,8 @@ def tables() -> None:
     report("fit, 200 series of 120 days", partial(forecaster.fit, small, holdout=28, verbose=False), slow=True)
     report("predict, 1 series", partial(forecaster.predict, panel(1, 120)))
     large = panel(10_000, 120)
-    cutter, windows = last_windows(forecaster.model, forecaster.schema, large, None)
+    cutter = cutter_of(forecaster.model, forecaster.schema, large)
+    windows = last_windows(cutter)
     batches = [cutter.cut(part) for part in windows.batches(2000)]
     with torch.no_grad():
         whole, network = seconds(
@@ -85,7 +86,7 @@ def tables() -> None:
     report("backtest with baselines, 200 series, 15 windows", lambda: forecaster.backtest(small, 15, 1).metrics)
 
     examples = Examples.of(cutter.store, forecaster.schema, forecaster.model.config)
-    draw = partial(RandomBatches(examples, 128, forecaster.model.config), np.random.default_rng(0))
+    draw = partial(RandomBatches(examples, 128, forecaster.model.config), 0, np.random.default_rng(0))
     entries = ListDataset([{"start": "2020-01-01", "target": row} for row in large.y.to_numpy().reshape(-1, 120)], "D")
     report("gluonts predictor, 10,000 series", lambda: list(InformerPredictor(forecaster).predict(entries)), slow=True)
     with tempfile.TemporaryDirectory() as folder:

@@ -18,6 +18,7 @@ LAYERS = [
     {"forecaster"},
     {"integrations"},
     {"checkpoint"},
+    {"pretraining"},
     {"training"},
     {"evaluation"},
     {"inference"},

@@ -17,7 +17,7 @@ from informer_hf.integrations.exports import export_built_in, export_onnx
 from informer_hf.training.report import FitReport
 
 SOURCE = Path(__file__).parents[1] / "src"
-PUBLIC = [getattr(informer_hf, name) for name in informer_hf.__all__]
+PUBLIC = [getattr(informer_hf, name) for name in informer_hf.__all__ if name != "PRETRAINED"]
 PUBLIC += [BacktestReport, Diagnosis, FitReport, export_built_in, export_onnx]
 # These override transformers' methods, and hand its open-ended options on to them.
 PASSING_ON = ("InformerConfig.", "InformerPreTrainedModel.from_pretrained")
@@ -41,6 +41,7 @@ def test_mypy_knows_the_type_of_every_exported_name(tmp_path):
     command, environment = [sys.executable, "-m", "mypy", *options, "script.py"], os.environ | {"MYPYPATH": str(SOURCE)}
     printed = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
     revealed = dict(zip(informer_hf.__all__, re.findall(r'Revealed type is "(.*)"', printed), strict=True))
+    assert revealed.pop("PRETRAINED").endswith("str")
     assert [name for name, found in revealed.items() if not found.startswith("def (")] == []
     assert 'Unexpected keyword argument "seeed" for "predict"' in printed
     assert 'Module has no attribute "Forcaster"' in printed

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from wrapt import register_post_import_hook
 
+from informer_hf.pretraining.shipped import PRETRAINED
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that importing the package does not import torch.
@@ -22,6 +24,7 @@ _HOMES = {
     "read_table": "files.read",
 }
 __all__ = [
+    "PRETRAINED",
     "Forecaster",
     "InformerConfig",
     "InformerForPrediction",

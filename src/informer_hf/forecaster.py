@@ -13,12 +13,11 @@ from accelerate import Accelerator
 
 from informer_hf.checkpoint import hub
 from informer_hf.checkpoint.card import CARD_METRICS
-from informer_hf.checkpoint.format import STATE, Checkpoint, load_checkpoint, locate
+from informer_hf.checkpoint.format import Checkpoint, is_saved_forecaster, load_checkpoint, locate
 from informer_hf.checkpoint.wrapping import wrap
 from informer_hf.data.calendars import holiday_calendar
 from informer_hf.data.loading import Columns, Declared, describe, forecasting_store, training_store
 from informer_hf.data.schema import Schema
-from informer_hf.data.windows import WindowCutter
 from informer_hf.evaluation.backtest import MODEL, BacktestReport, Method, holdout_for, rolling_windows
 from informer_hf.evaluation.baselines import seasonal_naive
 from informer_hf.evaluation.diagnosis import Diagnosis, diagnose_attention
@@ -26,6 +25,7 @@ from informer_hf.inference.forecasts import (
     Batching,
     TableLike,
     checked_levels,
+    cutter_of,
     last_windows,
     model_forecasts,
     model_samples,
@@ -33,6 +33,7 @@ from informer_hf.inference.forecasts import (
 )
 from informer_hf.integrations.window_dataset import WindowDataset
 from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.pretraining.shipped import PRETRAINED
 from informer_hf.training.fitting import Fit, linear_baseline
 from informer_hf.training.options import FitOptions
 from informer_hf.training.recipe import check_request
@@ -95,6 +96,50 @@ class Forecaster:
         self._source: str | None = None  # the Hub repository that they came from
         self._last_backtest: BacktestReport | None = None
 
+    @classmethod
+    def pretrained(
+        cls,
+        prediction_length: int,
+        target: Columns = None,
+        timestamp_column: Columns = None,
+        id_column: Columns = None,
+        freq: str | int | None = None,
+        known_covariates: Columns = None,
+        past_covariates: Columns = None,
+        static_covariates: Columns = None,
+        *,
+        holidays: str | None = None,
+        aggregate: str | None = None,
+        device: str | torch.device | None = None,
+    ) -> Self:
+        """The model that ships with the package, which forecasts any table with no `fit`.
+
+        Args:
+            prediction_length: The horizon, unless a call names another.
+            target, timestamp_column, id_column, freq, aggregate: As in the constructor. What is not given is found
+                anew in each table.
+            known_covariates, past_covariates, static_covariates, holidays: Likewise. Only `fit` makes use of them.
+            device: By default a CUDA GPU if there is one.
+
+        Returns:
+            A forecaster that can predict at once.
+        """
+        covariates = (known_covariates, past_covariates, static_covariates)
+        forecaster = cls(
+            prediction_length,
+            target,
+            timestamp_column,
+            id_column,
+            freq,
+            *covariates,
+            holidays=holidays,
+            aggregate=aggregate,
+        )
+        checkpoint = load_checkpoint(Path(PRETRAINED))
+        checkpoint.model.config.prediction_length = forecaster.prediction_length
+        checkpoint.columns = forecaster.declared
+        return forecaster._loaded(checkpoint, device)
+
     @property
     def model(self) -> InformerForPrediction:
         """The fitted network, with its draft and calibration."""
@@ -103,7 +148,14 @@ class Forecaster:
     @property
     def schema(self) -> Schema:
         """What the model remembers of its table: columns, frequency and vocabularies."""
-        return self._checkpoint.schema
+        if not isinstance(self.columns, Schema):
+            raise ValueError("The pretrained model reads each table afresh, so it has no schema until `fit`.")
+        return self.columns
+
+    @property
+    def columns(self) -> Schema | Declared:
+        """The schema of a fitted model, or else what was declared of the columns."""
+        return self._checkpoint.columns
 
     @property
     def fit_report(self) -> FitReport | None:
@@ -170,7 +222,7 @@ class Forecaster:
             accelerator=accelerator,
             verbose=verbose,
         )
-        base = self.model if self._continues else None
+        base = self.model if self._continues and isinstance(self.columns, Schema) else None
         store, schema = training_store(data, self.declared if base is None else self.schema, holdout)
         check_long_enough(store, self.prediction_length, holdout)
         run = Fit(store, schema, self.prediction_length, self.overrides, options, base)
@@ -189,6 +241,7 @@ class Forecaster:
         future: TableLike | None = None,
         quantile_levels: Sequence[float] = (0.1, 0.5, 0.9),
         *,
+        prediction_length: int | None = None,
         batch_size: int | None = None,
         seed: int = 0,
         accelerator: Accelerator | None = None,
@@ -199,6 +252,7 @@ class Forecaster:
             data: The history, with the columns that the model was fitted on.
             future: The known covariates over the horizon, unless trailing rows of `data` hold them.
             quantile_levels: Levels between 0 and 1. Each becomes a column.
+            prediction_length: Another horizon: any for the pretrained model, and up to the fitted one otherwise.
             batch_size: Windows in one forward pass. By default it follows from the window's length.
             seed: Used where quantiles come from samples.
             accelerator: Shares the series out between processes. Each gets the whole result.
@@ -207,7 +261,8 @@ class Forecaster:
             A row for each series, target and step: ids, time, `target_name`, `mean` and the levels.
         """
         batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
-        return predict_table(self.model, self.schema, data, future, quantile_levels, **batching)
+        cutter = cutter_of(self.model, self.columns, data, future, prediction_length)
+        return predict_table(self.model, cutter, quantile_levels, **batching)
 
     def sample(
         self,
@@ -215,6 +270,7 @@ class Forecaster:
         future: TableLike | None = None,
         num_samples: int = 100,
         *,
+        prediction_length: int | None = None,
         batch_size: int | None = None,
         seed: int = 0,
         accelerator: Accelerator | None = None,
@@ -222,7 +278,7 @@ class Forecaster:
         """Draw paths over the horizon, from which totals and other functions of several steps can be taken.
 
         Args:
-            data, future, batch_size, accelerator: As in `predict`.
+            data, future, prediction_length, batch_size, accelerator: As in `predict`.
             num_samples: Paths for each series.
             seed: Of the draws.
 
@@ -231,17 +287,23 @@ class Forecaster:
         """
         if num_samples < 1:
             raise ValueError(f"num_samples must be 1 or more, not {num_samples}.")
-        cutter, windows = last_windows(self.model, self.schema, data, future)
+        cutter = cutter_of(self.model, self.columns, data, future, prediction_length)
         batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
-        return model_samples(self.model, cutter, windows, num_samples, **batching)
+        return model_samples(self.model, cutter, last_windows(cutter), num_samples, **batching)
 
     def plot(
-        self, data: TableLike, future: TableLike | None = None, path: str | Path | None = None, max_series: int = 4
+        self,
+        data: TableLike,
+        future: TableLike | None = None,
+        path: str | Path | None = None,
+        max_series: int = 4,
+        *,
+        prediction_length: int | None = None,
     ) -> "Figure":
         """Draw the first series' histories, each with a fan of quantiles.
 
         Args:
-            data, future: As in `predict`.
+            data, future, prediction_length: As in `predict`.
             path: An image file to write too.
             max_series: How many series.
 
@@ -250,8 +312,8 @@ class Forecaster:
         """
         from informer_hf.evaluation.plots import FAN_LEVELS, plot_fans  # matplotlib is slow to import
 
-        cutter, windows = last_windows(self.model, self.schema, data, future)
-        windows = windows[:max_series]
+        cutter = cutter_of(self.model, self.columns, data, future, prediction_length)
+        windows = last_windows(cutter)[:max_series]
         return plot_fans(cutter, windows, model_forecasts(self.model, cutter, windows, FAN_LEVELS), path)
 
     def backtest(
@@ -277,18 +339,20 @@ class Forecaster:
         Returns:
             The forecasts and their metrics: overall, by series and by step.
         """
-        model, schema, levels = self.model, self.schema, checked_levels(quantile_levels)
-        cutter = WindowCutter.for_config(forecasting_store(data, schema), schema, model.config)
-        chosen = rolling_windows(cutter, windows, stride, trained_lengths(cutter.store, schema))
+        model, levels = self.model, checked_levels(quantile_levels)
+        cutter = cutter_of(model, self.columns, data, from_the_end=False)
+        chosen = rolling_windows(cutter, windows, stride, trained_lengths(cutter.store, cutter.schema))
         before = cutter.store.until(cutter.store.lengths - holdout_for(self.prediction_length, windows, stride))
         linear = cache(partial(linear_baseline, model, cutter, before))
 
         def methods(batching: Batching) -> dict[str, Method]:
-            return {
+            found: dict[str, Method] = {
                 MODEL: partial(model_forecasts, model, cutter, **batching),
                 "seasonal_naive": partial(seasonal_naive, cutter, units=error_units(before)),
-                "linear": lambda chosen, levels: model_forecasts(*linear(), chosen, levels, **batching),
             }
+            if not model.config.mixes_drafts:
+                found["linear"] = lambda chosen, levels: model_forecasts(*linear(), chosen, levels, **batching)
+            return found
 
         batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
         report = BacktestReport(
@@ -450,23 +514,32 @@ class Forecaster:
             "aggregate": aggregate,
         }
         stated = [name for name, value in (columns | {"categories": categories}).items() if value is not None]
-        if stated and (folder / STATE).exists():
-            raise ValueError(f"{source} is a saved Forecaster, which knows its columns. Leave out {', '.join(stated)}.")
-        if stated:
-            model = InformerForPrediction.from_pretrained(folder)
-            checkpoint = wrap(model, Declared.of(**columns, holidays=None), categories or {})
+        declared = Declared.of(**columns, holidays=None)
+        if not is_saved_forecaster(folder):
+            checkpoint = wrap(InformerForPrediction.from_pretrained(folder), declared, categories or {})
         else:
             checkpoint = load_checkpoint(folder)
+            if stated and isinstance(checkpoint.columns, Schema):
+                raise ValueError(f"{source} was fitted, and knows its columns. Leave out {', '.join(stated)}.")
+            if stated:
+                checkpoint.columns = declared
         forecaster = cls(checkpoint.model.config.prediction_length)
-        forecaster._fitted, forecaster._continues = checkpoint, True
         forecaster._source = None if Path(source).expanduser().is_dir() else str(source)
+        return forecaster._loaded(checkpoint, device)
+
+    def _loaded(self, checkpoint: Checkpoint, device: str | torch.device | None) -> Self:
         checkpoint.model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        return forecaster
+        if isinstance(checkpoint.columns, Declared):
+            self.declared = checkpoint.columns
+        self._fitted, self._continues = checkpoint, True
+        return self
 
     @property
     def _checkpoint(self) -> Checkpoint:
         if self._fitted is None:
-            raise ValueError("This Forecaster has no model yet. Call fit, or load one with Forecaster.from_pretrained.")
+            raise ValueError(
+                "This Forecaster has no model yet. Call fit, or use Forecaster.pretrained or from_pretrained."
+            )
         return self._fitted
 
     def _with_backtest(self) -> Checkpoint:

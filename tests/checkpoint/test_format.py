@@ -9,7 +9,7 @@ from builders import daily_sales, quick_fit
 from pandas.testing import assert_frame_equal
 
 from informer_hf import Forecaster, InformerForPrediction
-from informer_hf.inference.forecasts import last_windows
+from informer_hf.inference.forecasts import cutter_of, last_windows
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -29,7 +29,8 @@ def test_a_new_process_without_the_training_data_gives_equal_forecasts(tmp_path)
 
 
 def test_the_bare_model_alone_reproduces_the_forecast(saved, fitted, upcoming):
-    cutter, windows = last_windows(fitted.model, fitted.schema, upcoming, None)
+    cutter = cutter_of(fitted.model, fitted.schema, upcoming)
+    windows = last_windows(cutter)
     bare = InformerForPrediction.from_pretrained(saved).predict_quantiles([0.9], **cutter.cut(windows))
     assert bare.quantiles.flatten().tolist() == fitted.predict(upcoming)["0.9"].tolist()
 
@@ -88,7 +89,7 @@ def test_saving_leaves_other_files_alone(fitted, tmp_path):
         ("forecaster.json", lambda data: b"[]", r"damaged.*forecaster\.json"),
         (
             "forecaster.json",
-            lambda data: data.replace(b'"format_version": 1', b'"format_version": 2'),
+            lambda data: data.replace(b'"format_version": 2', b'"format_version": 3'),
             "newer.*Upgrade",
         ),
     ],

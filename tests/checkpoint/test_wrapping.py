@@ -7,7 +7,7 @@ import transformers
 from gluonts.time_feature import month_of_year
 
 from informer_hf import Forecaster
-from informer_hf.inference.forecasts import last_windows
+from informer_hf.inference.forecasts import cutter_of, last_windows
 
 
 def test_a_built_in_checkpoint_is_wrapped_by_stating_its_frequency_and_columns(tmp_path):
@@ -27,7 +27,8 @@ def test_a_built_in_checkpoint_is_wrapped_by_stating_its_frequency_and_columns(t
     expected = built_in(
         values[None, 15:30], time[:, 15:30], None, torch.tensor([[1]]), future_time_features=time[:, 30:], **labels
     )
-    cutter, windows = last_windows(wrapped.model, wrapped.schema, frame, None)
+    cutter = cutter_of(wrapped.model, wrapped.schema, frame)
+    windows = last_windows(cutter)
     torch.testing.assert_close(
         wrapped.model(**cutter.cut(windows), **labels).params, expected.params, atol=1e-4, rtol=1e-4
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from builders import draw
 
-from informer_hf.inference.forecasts import last_windows
+from informer_hf.inference.forecasts import cutter_of, last_windows
 
 
 def test_samples_agree_with_predict_and_with_the_bare_model(fitted, upcoming):
@@ -10,7 +10,8 @@ def test_samples_agree_with_predict_and_with_the_bare_model(fitted, upcoming):
     assert paths.shape == (3, 4000, 7)
     np.testing.assert_allclose(paths.mean(axis=1).ravel(), rows["mean"], atol=0.3)
     np.testing.assert_allclose(np.quantile(paths, 0.9, axis=1).ravel(), rows["0.9"], atol=0.5)
-    cutter, windows = last_windows(fitted.model, fitted.schema, upcoming, None)
+    cutter = cutter_of(fitted.model, fitted.schema, upcoming)
+    windows = last_windows(cutter)
     np.testing.assert_array_equal(paths, draw(fitted.model, cutter.cut(windows), samples=4000, seed=0))
 
 

@@ -6,7 +6,8 @@ import transformers
 from builders import batch_for, quick_fit, small_model
 from torch.testing import assert_close
 
-from informer_hf.inference.forecasts import last_windows
+from informer_hf import PRETRAINED, InformerForPrediction
+from informer_hf.inference.forecasts import cutter_of, last_windows
 from informer_hf.integrations.exports import export_built_in, export_onnx
 
 
@@ -48,7 +49,8 @@ def test_onnx_equals_torch_at_any_batch_size(sales, tmp_path):
         torch.nn.init.normal_(weight, std=0.1)
     export_onnx(model, tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    cutter, windows = last_windows(model, forecaster.schema, sales.assign(sky="sun").drop(index=[140, 145]), None)
+    cutter = cutter_of(model, forecaster.schema, sales.assign(sky="sun").drop(index=[140, 145]))
+    windows = last_windows(cutter)
     for rows in ([0], [0, 1, 2, 1, 0]):
         batch = cutter.cut(windows[rows])
         batch["past_values"], batch["past_categorical_features"] = (
@@ -59,3 +61,21 @@ def test_onnx_equals_torch_at_any_batch_size(sales, tmp_path):
         expected = model.predict_quantiles(model.config.quantile_levels, **batch)
         np.testing.assert_allclose(mean[..., 0], expected.mean, rtol=1e-3)
         np.testing.assert_allclose(quantiles[..., 0], expected.quantiles, rtol=1e-3)
+
+
+def test_the_pretrained_model_in_onnx_equals_torch(tmp_path):
+    model, rng = InformerForPrediction.from_pretrained(PRETRAINED), np.random.default_rng(0)
+    export_onnx(model, tmp_path / "model.onnx")
+    past = (50 + np.resize(rng.normal(0, 5, 12), 2048) + rng.normal(0, 1, (4, 2048))).astype(np.float32)
+    past[1, :-30] = past[2, 1000:2040:3] = past[3, :-1] = np.nan
+    batch = {
+        "past_values": past[..., None],
+        "season_lengths": np.float32([[0, 0], [12, 1], [24, 168], [7, 365.25]]),
+        "nonnegative": np.ones((4, 1), bool),
+        "whole_numbers": np.zeros((4, 1), bool),
+    }
+    mean, quantiles = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, batch)
+    tensors = {name: torch.from_numpy(array) for name, array in batch.items()}
+    expected = model.predict_quantiles(model.config.quantile_levels, **tensors)
+    np.testing.assert_allclose(mean[..., 0], expected.mean, rtol=2e-3)
+    np.testing.assert_allclose(quantiles[..., 0], expected.quantiles, rtol=2e-3, atol=1e-2)

@@ -1,11 +1,17 @@
 import ast
 
+import pytest
 import torch
 from builders import run_python, small_model
 
+from informer_hf import PRETRAINED, InformerForPrediction
 
-def test_remote_code_runs_and_saves_again_without_the_package(tmp_path):
+
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_remote_code_runs_and_saves_again_without_the_package(tmp_path, pretrained):
     model = small_model(num_time_features=0, decoding="generative", draft_length=12, distribution_output="quantile")
+    if pretrained:
+        model = InformerForPrediction.from_pretrained(PRETRAINED)
     model.save_pretrained(tmp_path / "first")
     code = """import sys; sys.modules["informer_hf"] = None
 import torch, transformers

@@ -52,7 +52,7 @@ def test_a_training_window_gets_a_draft_that_did_not_see_its_stretch_of_time():
     examples, model = Examples.of(store, schema, config), InformerForPrediction(config).eval()
     solved = refit_draft(examples, config, DraftChoice(1.0, 100, False, "mean", 1e-5), None)
     model.model.draft.weight.copy_(solved.weight)
-    batch = RandomBatches(examples, 2000, config, solved)(np.random.default_rng(0))
+    batch = RandomBatches(examples, 2000, config, solved)(0, np.random.default_rng(0))
     batch["loss_scale"].fill_(1)
     assert model(**batch).loss > 1.1
     assert model(**batch | {"held_out_drafts": None}).loss < 0.8

@@ -17,12 +17,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from informer_hf import __version__
+from informer_hf.data.loading import Declared
 from informer_hf.data.schema import Schema
 from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.report import FitReport
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STATE, WEIGHTS, CONFIG = "forecaster.json", "model.safetensors", "config.json"
 # While a save replaces files, this folder holds the old ones, and it is what loads.
 PREVIOUS = ".informer_hf_previous"
@@ -31,10 +32,11 @@ PREVIOUS = ".informer_hf_previous"
 @dataclass
 class Checkpoint:
     model: InformerForPrediction
-    schema: Schema
+    columns: Schema | Declared  # a model that was not fitted to a table has only what the user declared
     report: FitReport | None = None
     backtest: dict[str, dict[str, float | None]] | None = None  # scale-free metrics, by method
     base_model: str | None = None  # the Hub repository that it was fine-tuned from
+    pretraining: dict[str, Any] | None = None  # the settings of the run that the weights began with
 
 
 def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
@@ -50,18 +52,21 @@ def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
         "base_model": checkpoint.base_model,
         "report": checkpoint.report and asdict(checkpoint.report),
         "backtest": checkpoint.backtest,
-        "schema": checkpoint.schema.to_dict(),
+        "pretraining": checkpoint.pretraining,
     }
+    if isinstance(checkpoint.columns, Schema):
+        state["schema"] = checkpoint.columns.to_dict()
+    else:
+        state["declared"] = asdict(checkpoint.columns)
     (folder / STATE).write_text(json.dumps(state, indent=1))
+
+
+def is_saved_forecaster(folder: Path) -> bool:
+    return (folder / STATE).exists() or (folder / PREVIOUS / STATE).exists()
 
 
 def load_checkpoint(folder: Path) -> Checkpoint:
     folder = folder / PREVIOUS if (folder / PREVIOUS / STATE).exists() else folder
-    if not (folder / STATE).exists():
-        raise FileNotFoundError(
-            f"{folder} has no {STATE}, so it is not a saved Forecaster. To wrap a bare model, state its frequency "
-            "and columns: Forecaster.from_pretrained(path, freq=..., target=..., timestamp_column=...)."
-        )
     with _damage_in(folder / STATE):
         state = json.loads((folder / STATE).read_text())
         is_newer = state["format_version"] > FORMAT_VERSION
@@ -71,8 +76,9 @@ def load_checkpoint(folder: Path) -> Checkpoint:
             f"reads ({FORMAT_VERSION}). Upgrade informer-hf."
         )
     with _damage_in(folder / STATE):
-        schema, report = Schema.from_dict(state["schema"]), state["report"] and FitReport(**state["report"])
-        checksum, rest = state["weights_sha256"], (state["backtest"], state["base_model"])
+        columns = Declared.from_dict(state["declared"]) if "declared" in state else Schema.from_dict(state["schema"])
+        report = state["report"] and FitReport(**state["report"])
+        checksum, rest = state["weights_sha256"], (state["backtest"], state["base_model"], state.get("pretraining"))
     with _damage_in(folder / CONFIG), torch.random.fork_rng([]):
         config = InformerConfig.from_dict(json.loads((folder / CONFIG).read_text()))
         model = InformerForPrediction(config).to(config.dtype or torch.float32)
@@ -81,7 +87,7 @@ def load_checkpoint(folder: Path) -> Checkpoint:
         if hashlib.sha256(weights).hexdigest() != checksum:
             raise ValueError(f"its checksum is not the one in {STATE}")
         model.load_state_dict(load(weights))
-    return Checkpoint(model.eval(), schema, report, *rest)
+    return Checkpoint(model.eval(), columns, report, *rest)
 
 
 def locate(source: str | os.PathLike, **hub_options: Any) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import torch
 
-from informer_hf.checkpoint.format import Checkpoint
+from informer_hf.checkpoint.format import STATE, Checkpoint
 from informer_hf.data.calendars import AGE, gluonts_fields
 from informer_hf.data.loading import Declared
 from informer_hf.data.schema import Schema, labels
@@ -24,8 +24,13 @@ def wrap(model: InformerForPrediction, declared: Declared, categories: Mapping[s
     Time features are gluonts' for the frequency, then the age if the model has one more. Covariates go in unscaled.
     """
     config, roles = model.config, declared.roles
+    if config.mixes_drafts:
+        return Checkpoint(model, declared)
     if declared.frequency is None or not roles.targets or len(roles.time) != 1:
-        raise ValueError("To wrap a bare model, give freq, target and one timestamp_column.")
+        raise ValueError(
+            f"{model.name_or_path} has no {STATE}, so it is not a saved Forecaster. To wrap a bare model, give freq, "
+            "target and one timestamp_column: Forecaster.from_pretrained(path, freq=..., target=..., ...)."
+        )
     ids = roles.ids or []
     vocabularies = {name: labels(pd.Series(list(values))) for name, values in categories.items()}
     schema = Schema(replace(roles, ids=ids), roles.time[0], declared.frequency, declared.aggregate, joint=True)

@@ -8,6 +8,7 @@ from informer_hf import __version__
 
 EXAMPLES = """examples:
   informer-hf forecast sales.csv --horizon 28 -o forecast.csv --plot forecast.png
+  informer-hf forecast sales.csv --horizon 28 --no-fit
   informer-hf backtest sales.csv --horizon 28 --id store --target sales --known promo
   informer-hf fit sales.csv --horizon 28 -o model && informer-hf predict model sales.csv"""
 
@@ -36,19 +37,24 @@ def parser() -> Parser:
         sub.add_argument("--json", action="store_true", help="print the result as JSON")
         return sub
 
-    command("forecast", "train on a file and forecast its future", _file, _training, _columns, _forecasts, _future)
+    forecast = command(
+        "forecast", "train on a file and forecast its future", _file, _training, _columns, _forecasts, _future
+    )
     command("inspect", "show how a file is read, without training", _file, _columns)
     fit = command("fit", "train on a file and save the model", _file, _training, _columns, _hub)
     fit.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where to save the model")
     fit.add_argument("--from", dest="model", metavar="MODEL", help="continue from this folder or Hub repository")
     fit.add_argument("--holdout", type=_whole(0), default=0, metavar="N", help="leave out each series' last N steps")
-    command("predict", "forecast with a saved model", _model, _file, _forecasts, _future, _hub)
+    predict = command("predict", "forecast with a saved model", _model, _file, _forecasts, _future, _hub)
+    predict.add_argument("--horizon", type=_whole(1), metavar="N", help="default: the saved model's")
     backtest = command(
         "backtest", "score forecasts of a file's last windows", _file, _training, _columns, _forecasts, _hub
     )
     backtest.add_argument("--windows", type=_whole(1), default=5, metavar="N", help="how many forecasts (default: 5)")
     backtest.add_argument("--stride", type=_whole(1), metavar="N", help="steps between them (default: the horizon)")
     backtest.add_argument("--model", help="score this saved model, instead of fitting on what precedes the windows")
+    for trains in (forecast, fit, backtest):
+        trains.add_argument("--no-fit", action="store_true", help="use the pretrained model as it is")
     diagnose = command("diagnose", "check whether sparse attention is safe on a file", _model, _file, _hub)
     diagnose.add_argument("--plot", metavar="PNG", help="draw the attention map, the scores and the sweep")
     push = command("push", "upload a saved model, with its series ids, to the Hugging Face Hub", _model, _hub)
@@ -57,6 +63,7 @@ def parser() -> Parser:
     export = command("export", "convert a saved model to ONNX or to transformers' own Informer", _model, _hub)
     export.add_argument("-o", "--output", required=True, metavar="OUT", help="a .onnx file, or a folder")
     export.add_argument("--format", choices=["onnx", "transformers"], help="default: onnx if OUT ends in .onnx")
+    command("pretrain", "train the pretrained model anew, on synthetic series", _pretraining)
     return top
 
 
@@ -109,6 +116,16 @@ def _training(command: argparse.ArgumentParser) -> None:
     add(
         "--config", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="set an InformerConfig field"
     )
+    add("--mixed-precision", choices=["bf16", "fp16"], help="train in reduced precision")
+    add("--checkpoint-dir", metavar="FOLDER", help="keep progress here, and resume from it")
+
+
+def _pretraining(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("-o", "--output", required=True, metavar="FOLDER", help="where to save the model")
+    add("--steps", type=_whole(1), metavar="N", help="default, like the next two: as for the weights that ship")
+    add("--batch-size", type=_whole(1), metavar="N", help="windows in a step, over all processes")
+    add("--seed", type=_whole(0), metavar="N", help="of the series and the initial weights")
     add("--mixed-precision", choices=["bf16", "fp16"], help="train in reduced precision")
     add("--checkpoint-dir", metavar="FOLDER", help="keep progress here, and resume from it")
 

@@ -14,6 +14,7 @@ import pandas as pd
 
 from informer_hf.cli.summary import summary
 from informer_hf.data.loading import Declared, describe, forecasting_store, training_store
+from informer_hf.data.roles import Roles
 from informer_hf.dates.timestamps import DateOptions
 from informer_hf.files.read import ReadOptions, read_file
 from informer_hf.files.write import PLOT_SUFFIXES, check_output, csv_text, printable, write_table
@@ -28,7 +29,7 @@ def forecast(options: Namespace) -> None:
     table = _read(options.file, options, options.timestamp, options.id)
     future = _read_future(options, options.timestamp, bool(options.known))
     forecaster = _new(options)
-    if options.known:  # a gap in the future should not cost a whole training
+    if options.known and not options.no_fit:  # a gap in the future should not cost a whole training
         forecasting_store(table, training_store(table, forecaster.declared)[1], options.horizon, future)
     _write_forecast(_fit(forecaster, table, options), table, future, options)
 
@@ -54,18 +55,14 @@ def fit(options: Namespace) -> None:
     check_destination(Path(options.output))
     forecaster, table = _forecaster_and_table(options)
     _fit(forecaster, table, options, options.holdout).save_pretrained(options.output)
-    assert forecaster.fit_report is not None
-    print(
-        json.dumps({"model": options.output} | asdict(forecaster.fit_report), indent=1)
-        if options.json
-        else options.output
-    )
+    report = asdict(forecaster.fit_report) if forecaster.fit_report else {}
+    print(json.dumps({"model": options.output} | report, indent=1) if options.json else options.output)
 
 
 def predict(options: Namespace) -> None:
     _check_paths(options)
     forecaster, table = _forecaster_and_table(options)
-    roles = forecaster.schema.roles
+    roles = forecaster.columns.roles
     _write_forecast(forecaster, table, _read_future(options, roles.time, bool(roles.known)), options)
 
 
@@ -122,6 +119,23 @@ def export(options: Namespace) -> None:
     print(json.dumps({"output": options.output}) if options.json else options.output)
 
 
+def pretrain(options: Namespace) -> None:
+    from accelerate import PartialState
+
+    from informer_hf.checkpoint import hub
+    from informer_hf.checkpoint.format import Checkpoint, check_destination
+    from informer_hf.pretraining import run
+
+    check_destination(Path(options.output))
+    given = {name: getattr(options, name) for name in ("steps", "batch_size", "seed")}
+    settings = run.Pretraining(**{name: value for name, value in given.items() if value is not None})
+    model = run.initial_model(settings.seed)
+    run.pretrain(model, settings, options.checkpoint_dir, options.mixed_precision)
+    if PartialState().is_main_process:
+        hub.save(Checkpoint(model, Declared(Roles()), pretraining=asdict(settings)), Path(options.output))
+        print(json.dumps({"model": options.output}) if options.json else options.output)
+
+
 def _check_paths(options: Namespace) -> None:
     inputs = [path for path in (options.file, getattr(options, "future", None)) if path]
     if getattr(options, "output", None):
@@ -155,6 +169,10 @@ def _new(options: Namespace) -> "Forecaster":
         raise ValueError("Say how many steps to forecast, with --horizon N.")
     from informer_hf.forecaster import Forecaster
 
+    if options.no_fit:
+        if options.config or options.joint:
+            raise ValueError("--no-fit takes the pretrained model as it is. Leave out --config and --joint.")
+        return Forecaster.pretrained(options.horizon, **_declared(options))
     return Forecaster(options.horizon, config=dict(options.config), joint=options.joint, **_declared(options))
 
 
@@ -162,18 +180,20 @@ def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", Table]:
     if options.model is None:
         table = _read(options.file, options, options.timestamp, options.id)
         return _new(options), table
-    if "horizon" in options and (any(_declared(options).values()) or options.config or options.joint):
+    if "config" in options and (any(_declared(options).values()) or options.config or options.joint):
         raise ValueError("A saved model knows its columns, frequency and config. Leave those options out.")
     from informer_hf.forecaster import Forecaster
 
     forecaster = Forecaster.from_pretrained(options.model, revision=options.revision)
-    if getattr(options, "horizon", None) not in (None, forecaster.prediction_length):
+    if "config" in options and options.horizon not in (None, forecaster.prediction_length):
         raise ValueError(f"The saved model's horizon is {forecaster.prediction_length}. Leave --horizon out.")
-    schema = forecaster.schema
-    return forecaster, _read(options.file, options, schema.roles.time, schema.ids, str(schema.frequency))
+    roles, frequency = forecaster.columns.roles, forecaster.columns.frequency
+    return forecaster, _read(options.file, options, roles.time, roles.ids, str(frequency or ""))
 
 
 def _fit(forecaster: "Forecaster", table: Table, options: Namespace, holdout: int = 0) -> "Forecaster":
+    if options.no_fit:
+        return forecaster
     from informer_hf.training.options import default_accelerator
 
     accelerator = default_accelerator(mixed_precision=options.mixed_precision)
@@ -182,15 +202,14 @@ def _fit(forecaster: "Forecaster", table: Table, options: Namespace, holdout: in
 
 
 def _write_forecast(forecaster: "Forecaster", table: Table, future: Table | None, options: Namespace) -> None:
-    rows = forecaster.predict(table, future, options.quantiles)
+    rows = forecaster.predict(table, future, options.quantiles, prediction_length=options.horizon)
     if options.output:
         write_table(rows, options.output)
         print(f"Wrote {len(rows):,} rows to {options.output}.", file=sys.stderr)
     if options.plot:
-        forecaster.plot(table, future, options.plot)
+        forecaster.plot(table, future, options.plot, prediction_length=options.horizon)
     if options.json:
-        time = forecaster.schema.time_name
-        dated = rows.assign(**{time: rows[time].astype(str)}) if rows[time].dtype.kind == "M" else rows
+        dated = rows.astype({name: str for name, dtype in rows.dtypes.items() if dtype.kind == "M"})
         print(dated.to_json(orient="records", double_precision=15))
     elif not options.output:
         text = csv_text(rows)

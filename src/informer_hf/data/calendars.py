@@ -19,6 +19,7 @@ FIELDS = {
 # The logarithm of a step's position in its series, which the built-in's published recipe adds.
 AGE = "age"
 HOLIDAY_COLUMNS = 3
+DAYS_IN_YEAR = 365.25
 FEWEST_CYCLES = 1.8
 
 
@@ -34,6 +35,25 @@ def calendar_fields(frequency: Frequency, steps: int) -> list[str]:
     else:
         names = []
     return [name for name in names if steps * frequency.days_per_step >= FEWEST_CYCLES * FIELDS[name][1]]
+
+
+def season_lengths(frequency: Frequency) -> tuple[float, float]:
+    """The two shortest cycles of the calendar, in steps that need not be whole. 1 is none, and 0 is unknown."""
+    if frequency.unit == "step":
+        return 0.0, 0.0
+    days = frequency.weekmask.count("1")
+    if frequency.unit == "month":
+        cycles = [12.0]
+    elif frequency.unit == "day":
+        cycles = [days, DAYS_IN_YEAR * days / 7]
+    elif frequency.size >= 60 * SECOND:
+        cycles = [frequency.open_for, frequency.open_for * days]
+    elif frequency.size >= SECOND:
+        cycles = [60 * SECOND, HOUR]
+    else:
+        return 0.0, 0.0
+    short, long, *_ = [*(cycle / frequency.size for cycle in cycles if cycle >= 2 * frequency.size), 1.0, 1.0]
+    return short, long
 
 
 def gluonts_fields(frequency: Frequency) -> list[str]:

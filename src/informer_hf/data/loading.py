@@ -55,9 +55,30 @@ class Declared:
         roles = Roles(as_list(target), as_list(timestamp_column), ids, *covariates)
         return cls(roles, None if freq is None else Frequency.parse(freq), aggregate, holidays, joint)
 
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Declared":
+        frequency = fields["frequency"] and Frequency(**fields["frequency"])
+        parts: dict[str, Any] = {"roles": Roles(**fields["roles"]), "frequency": frequency}
+        return cls(**fields | parts)
+
 
 def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tuple[SeriesStore, Schema]:
     """The store without each series' last `holdout` steps, and a schema that has learned from it alone."""
+    store, schema = store_and_schema(data, start, holdout)
+    store = store.until(store.lengths - holdout).trimmed()
+    negative, fractional = store.first_negative_and_fraction < store.lengths[:, None]
+    for at, name in enumerate(schema.roles.targets):
+        for names, found in (
+            (schema.signed_targets, negative[:, at].all()),
+            (schema.fractional_targets, fractional[:, at].any()),
+        ):
+            if found and name not in names:
+                names.append(name)
+    return store, schema
+
+
+def store_and_schema(data: Any, start: Declared | Schema, holdout: int = 0) -> tuple[SeriesStore, Schema]:
+    """All of the data, and a schema that has learned from all but each series' last `holdout` steps."""
     schema = deepcopy(start) if isinstance(start, Schema) else None
 
     def piece(table: Table) -> SeriesStore:
@@ -83,15 +104,6 @@ def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tup
     assert schema is not None
     if schema.holidays and schema.frequency.unit == "step":
         raise ValueError("Holidays need dates, but the time column holds integer steps.")
-    store = store.until(store.lengths - holdout).trimmed()
-    negative, fractional = store.first_negative_and_fraction < store.lengths[:, None]
-    for at, name in enumerate(schema.roles.targets):
-        for names, found in (
-            (schema.signed_targets, negative[:, at].all()),
-            (schema.fractional_targets, fractional[:, at].any()),
-        ):
-            if found and name not in names:
-                names.append(name)
     return store, schema
 
 

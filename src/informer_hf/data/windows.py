@@ -10,7 +10,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
-from informer_hf.data.calendars import AGE, calendar_values, holiday_values
+from informer_hf.data.calendars import AGE, calendar_values, holiday_values, season_lengths
 from informer_hf.data.grid import series_name
 from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
@@ -71,11 +71,24 @@ class WindowCutter:
     horizon: int
     calendar_codes: bool  # whether calendar fields are codes for tables, or numbers
     context: int = 0  # the last steps of the past, by which a window is scaled; 0 for all
+    model_horizon: int = 0  # the steps that the model always forecasts, of which `horizon` are wanted; 0 for the same
+    shortest_past: int = 0  # for a model that mixes drafts, which takes the seasons, and any past from this length up
+    takes_features: bool = True  # such a model may take none, and then any horizon
 
     @classmethod
-    def for_config(cls, store: SeriesStore, schema: Schema, config: Any) -> "WindowCutter":
+    def for_config(cls, store: SeriesStore, schema: Schema, config: Any, horizon: int | None = None) -> "WindowCutter":
+        horizon = horizon or config.prediction_length
         as_codes = config.time_embedding != "continuous"
-        return cls(store, schema, config.past_length, config.prediction_length, as_codes, config.context_length)
+        if config.mixes_drafts:
+            past = min(config.past_length, max(1, int(store.lengths.max())))
+            return cls(store, schema, past, horizon, as_codes, past, shortest_past=1, takes_features=False)
+        return cls(
+            store, schema, config.past_length, horizon, as_codes, config.context_length, config.prediction_length
+        )
+
+    def past_lengths(self, windows: Windows) -> np.ndarray:
+        """The past steps that the model needs of each window."""
+        return windows.origins.clip(self.shortest_past or self.past_length, self.past_length)
 
     @property
     def separate_targets(self) -> int:
@@ -101,16 +114,35 @@ class WindowCutter:
 
     def cut(self, windows: Windows, labelled: bool = False) -> Batch:
         """The model's arguments. A labelled window reads nothing past its series' length, covariates included."""
-        store, series, past = self.store, windows.series, self.past_length
-        first, whole_span, low = windows.origins - past, past + self.horizon, store.offsets[series]
+        past = self.past_length if labelled else int(self.past_lengths(windows).max())
+        ahead = self.model_horizon or self.horizon
+        values = self.values(windows, -past, ahead if labelled else 0)
+        if not labelled:
+            self._revive(values, windows)
+        nonnegative, whole = (self.of_target(first, windows) >= windows.origins[:, None] for first in self._support)
+        arrays = {
+            "past_values": values[:, :past],
+            "future_values": values[:, past:],
+            "nonnegative": nonnegative,
+            "whole_numbers": whole,
+        }
+        if self.shortest_past:
+            seasons = np.array(season_lengths(self.store.frequency), np.float32)
+            arrays["season_lengths"] = np.tile(seasons, (len(windows), 1))
+        if self.takes_features:
+            arrays |= self._features(windows, past, ahead, labelled)
+        else:
+            arrays["future_steps"] = np.tile(np.arange(1, ahead + 1), (len(windows), 1))
+        return {name: torch.from_numpy(array) for name, array in arrays.items() if array.size}
+
+    def _features(self, windows: Windows, past: int, ahead: int, labelled: bool) -> dict[str, np.ndarray]:
+        store, series = self.store, windows.series
+        first, whole_span, low = windows.origins - past, past + ahead, store.offsets[series]
         high = low + np.maximum(store.lengths[series], 1) if labelled else store.offsets[series + 1]
 
         def rows(array: np.ndarray, steps: int) -> np.ndarray:
             return _runs(array, low + first, steps, low, high)
 
-        values = self.values(windows, -past, self.horizon if labelled else 0)
-        if not labelled:
-            self._revive(values, windows)
         table, starts = self._dated_features
         time = [
             _runs(table, starts[series] + first, whole_span, np.zeros_like(low), np.full_like(low, len(table))),
@@ -121,21 +153,15 @@ class WindowCutter:
             time.insert(1, np.where(positions < 0, 0, np.log10(2.0 + np.maximum(positions, 0)))[..., None])
         filled = [part for part in time if part.size] or time[:1]
         features = torch.cat([torch.from_numpy(part).float() for part in filled], dim=2).numpy()
-        nonnegative, whole = (self.of_target(first, windows) >= windows.origins[:, None] for first in self._support)
-        arrays = {
-            "past_values": values[:, :past],
+        return {
             "past_time_features": features[:, :past],
             "future_time_features": features[:, past:],
-            "future_values": values[:, past:],
             "dynamic_categorical_features": rows(store.known_codes, whole_span),
             "past_real_features": rows(store.past_reals, past),
             "past_categorical_features": rows(store.past_codes, past),
             "static_real_features": store.static_reals[series],
             "static_categorical_features": self._static_codes(windows),
-            "nonnegative": nonnegative,
-            "whole_numbers": whole,
         }
-        return {name: torch.from_numpy(array) for name, array in arrays.items() if array.size}
 
     def _revive(self, past: np.ndarray, windows: Windows) -> None:
         """A context with no value says nothing of a series' level, so it takes its last values, whole seasons later."""
@@ -147,7 +173,7 @@ class WindowCutter:
             seen = np.flatnonzero(~np.isnan(self.values(window, -window.origins[0], 0)[0, :, column]))
             if len(seen):
                 window.origins -= (window.origins - seen[-1] - 1) // season * season
-                past[row, :, column] = self.values(window, -self.past_length, 0)[0, :, column]
+                past[row, :, column] = self.values(window, -past.shape[1], 0)[0, :, column]
         if len(rows):
             first = windows[last_missing[rows[:1]]]
             name = self.schema.roles.targets[first.targets[0] + columns[0]]
@@ -181,7 +207,8 @@ class WindowCutter:
         store, schema = self.store, self.schema
         order = np.argsort(store.first_steps)
         lows = store.first_steps[order] - self.past_length
-        highs = np.maximum.accumulate((store.first_steps + np.diff(store.offsets) + self.horizon)[order])
+        ends = store.first_steps + np.diff(store.offsets) + (self.model_horizon or self.horizon)
+        highs = np.maximum.accumulate(ends[order])
         # Series that overlap in time share rows; the stretches between them get none.
         skipped = np.concatenate([[lows[0]], np.maximum(lows[1:] - highs[:-1], 0)]).cumsum()
         starts = np.empty_like(order)

@@ -42,7 +42,7 @@ def plot_backtest(report: BacktestReport, path: str | Path | None, max_series: i
         _draw_series(axes, cutter, windows[rows], forecasts.quantiles[rows, ..., column], column, with_truth=True)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=5, frameon=False)
     error, coverage = figure.add_subplot(grid[-1, 0]), figure.add_subplot(grid[-1, 1])
-    for (name, table), colour in zip(report.by_step.groupby("model", sort=False), (FORECAST, *BASELINES), strict=True):
+    for (name, table), colour in zip(report.by_step.groupby("model", sort=False), (FORECAST, *BASELINES), strict=False):
         style = {"color": colour, "label": name.replace("_", " "), "marker": "." if len(table) < 30 else None}
         error.plot(table["step"], table["MASE"], **style)
         coverage.plot(table["step"], table["coverage"], **style)

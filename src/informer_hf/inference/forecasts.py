@@ -1,6 +1,7 @@
 """Runs a model over windows in batches, and lays its forecasts out as a dated table."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
@@ -10,7 +11,7 @@ import pandas as pd
 import torch
 from tqdm.auto import tqdm
 
-from informer_hf.data.loading import forecasting_store
+from informer_hf.data.loading import Declared, forecasting_store, store_and_schema
 from informer_hf.data.schema import Schema
 from informer_hf.data.windows import WindowCutter, Windows
 from informer_hf.model.prediction import InformerForPrediction
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from accelerate import Accelerator
 
 CPU_BATCH_CELLS, GPU_BATCH_CELLS = 250_000, 4_000_000
-MAX_FORECAST_CELLS = 2_000_000_000
+MAX_HORIZON, MAX_FORECAST_CELLS = 10_000, 2_000_000_000
 # The iterables are a `datasets.Dataset` and a gluonts dataset.
 TableLike: TypeAlias = pd.DataFrame | pd.Series | str | PathLike[str] | Iterable[Mapping[str, Any]]
 
@@ -46,24 +47,48 @@ def checked_levels(levels: Sequence[float]) -> list[float]:
     return sorted({round(float(level), 10) for level in levels})
 
 
-def last_windows(
-    model: InformerForPrediction, schema: Schema, data: TableLike, future: TableLike | None
-) -> tuple[WindowCutter, Windows]:
+def check_horizon(horizon: int) -> None:
+    if isinstance(horizon, bool) or not isinstance(horizon, int | np.integer) or not 1 <= horizon <= MAX_HORIZON:
+        raise ValueError(
+            f"prediction_length (--horizon) must be a whole number from 1 to {MAX_HORIZON:,}, not {horizon!r}."
+        )
+
+
+def cutter_of(
+    model: InformerForPrediction,
+    columns: Schema | Declared,
+    data: TableLike,
+    future: TableLike | None = None,
+    horizon: int | None = None,
+    from_the_end: bool = True,
+) -> WindowCutter:
+    """A model that was not fitted to a table has only what the user declared, and reads each table afresh."""
+    config = model.config
+    if horizon is not None:
+        check_horizon(horizon)
+    if isinstance(columns, Schema):
+        if not config.mixes_drafts and (horizon or 0) > config.prediction_length:
+            raise ValueError(
+                f"The model was fitted for {config.prediction_length} steps, so it cannot forecast {horizon}. "
+                "Fit with that prediction_length (--horizon)."
+            )
+        store = forecasting_store(data, columns, config.prediction_length if from_the_end else 0, future)
+        return WindowCutter.for_config(store, columns, config, horizon)
+    store, schema = store_and_schema(data, columns)
+    if schema.roles.covariates or schema.holidays or future is not None:
+        warnings.warn("The pretrained model uses no covariates or holidays. `fit` learns their effects.", stacklevel=3)
+    return WindowCutter.for_config(store, schema, config, horizon)
+
+
+def last_windows(cutter: WindowCutter) -> Windows:
     """The windows that forecast from the end of each series."""
-    store = forecasting_store(data, schema, model.config.prediction_length, future)
-    cutter = WindowCutter.for_config(store, schema, model.config)
-    return cutter, cutter.every_target(np.arange(len(store)), store.lengths)
+    return cutter.every_target(np.arange(len(cutter.store)), cutter.store.lengths)
 
 
 def predict_table(
-    model: InformerForPrediction,
-    schema: Schema,
-    data: TableLike,
-    future: TableLike | None,
-    levels: Sequence[float],
-    **batching: Unpack[Batching],
+    model: InformerForPrediction, cutter: WindowCutter, levels: Sequence[float], **batching: Unpack[Batching]
 ) -> pd.DataFrame:
-    levels, (cutter, windows) = checked_levels(levels), last_windows(model, schema, data, future)
+    levels, windows = checked_levels(levels), last_windows(cutter)
     return forecast_table(cutter, windows, model_forecasts(model, cutter, windows, levels, **batching), levels)
 
 
@@ -116,18 +141,29 @@ def _in_batches(
     own = windows[len(windows) * rank // ranks : len(windows) * (rank + 1) // ranks]
     device = model.device
     batch_cells = CPU_BATCH_CELLS if device.type == "cpu" else GPU_BATCH_CELLS
-    size = batch_size or max(1, batch_cells // (cutter.past_length + cutter.horizon))
     generator = torch.Generator(device).manual_seed(seed * ranks + rank)
     results = [np.empty((len(own), *shape)) for shape in shapes]
-    for start in tqdm(range(0, len(own), size), desc="forecasting", leave=False, delay=2, disable=rank > 0 or None):
-        batch = {name: tensor.to(device) for name, tensor in cutter.cut(own[start : start + size]).items()}
-        for result, part in zip(results, run(batch, generator), strict=True):
-            result[start : start + size] = part.cpu().numpy().reshape(-1, *result.shape[1:])
+    with tqdm(total=len(own), desc="forecasting", leave=False, delay=2, disable=rank > 0 or None) as bar:
+        for rows in _batches(cutter.past_lengths(own) + cutter.horizon, batch_cells, batch_size):
+            batch = {name: tensor.to(device) for name, tensor in cutter.cut(own[rows]).items()}
+            for result, part in zip(results, run(batch, generator), strict=True):
+                whole = part.cpu().numpy().reshape(len(rows), *result.shape[1:-2], -1, result.shape[-1])
+                result[rows] = whole[..., : cutter.horizon, :]
+            bar.update(len(rows))
     if ranks == 1:
         return results
     from accelerate.utils import gather_object
 
     return [np.concatenate(parts) for parts in zip(*gather_object([results]), strict=True)]
+
+
+def _batches(cells: np.ndarray, batch_cells: int, batch_size: int | None) -> Iterator[np.ndarray]:
+    """Windows of like lengths go together, the longest first, so that little of a batch is padding."""
+    order, done = np.argsort(-cells, kind="stable"), 0
+    while done < len(order):
+        size = batch_size or max(1, batch_cells // int(cells[order[done]]))
+        yield order[done : done + size]
+        done += size
 
 
 def forecast_table(

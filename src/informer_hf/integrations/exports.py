@@ -97,6 +97,7 @@ def export_onnx(model: InformerForPrediction, path: str | Path) -> None:
             output_names=outputs,
             dynamic_shapes=([{0: batch}] * len(inputs),),
             dynamo=True,
+            optimize=False,  # takes several times as long as the export, and a runtime does the same on loading
         )
     assert program is not None
     with atomic_path(path) as temporary:
@@ -121,4 +122,6 @@ def _example_inputs(config: InformerConfig) -> dict[str, Tensor]:
         "nonnegative": ((config.input_size,), torch.bool),
         "whole_numbers": ((config.input_size,), torch.bool),
     }
+    if config.mixes_drafts:
+        shapes["season_lengths"] = ((2,), torch.float32)
     return {name: torch.zeros(3, *shape, dtype=dtype) for name, (shape, dtype) in shapes.items() if all(shape)}

@@ -1,4 +1,4 @@
-"""A fitted Forecaster as a gluonts Predictor."""
+"""A Forecaster, fitted or pretrained, as a gluonts Predictor."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,9 +9,10 @@ from typing import Any, Protocol
 import numpy as np
 from gluonts.model import Predictor, SampleForecast
 
+from informer_hf.data.loading import Declared
 from informer_hf.data.schema import Schema
 from informer_hf.data.sources import entries_as_table
-from informer_hf.inference.forecasts import last_windows, model_samples
+from informer_hf.inference.forecasts import cutter_of, last_windows, model_samples
 from informer_hf.model.prediction import InformerForPrediction
 
 ENTRIES_AT_ONCE = 4096
@@ -26,11 +27,11 @@ class FittedForecaster(Protocol):
     def model(self) -> InformerForPrediction: ...
 
     @property
-    def schema(self) -> Schema: ...
+    def columns(self) -> Schema | Declared: ...
 
 
 class InformerPredictor(Predictor):
-    """A fitted Forecaster as a gluonts Predictor.
+    """A Forecaster, fitted or pretrained, as a gluonts Predictor.
 
     Args:
         forecaster: With at most one id column.
@@ -41,12 +42,12 @@ class InformerPredictor(Predictor):
     def __init__(self, forecaster: FittedForecaster, num_samples: int = 100, seed: int = 0) -> None:
         super().__init__(forecaster.prediction_length)
         self.model, self.num_samples, self.seed = forecaster.model, num_samples, seed
-        schema = forecaster.schema
-        if len(schema.ids) > 1:
+        columns = forecaster.columns
+        ids = columns.roles.ids or ["item_id"]
+        if len(ids) > 1:
             raise ValueError("A gluonts entry has one item_id, but this forecaster has several id columns.")
-        self.schema = replace(
-            schema, roles=replace(schema.roles, ids=schema.ids or ["item_id"], time=[schema.time_name])
-        )
+        time = columns.time_name if isinstance(columns, Schema) else "timestamp"
+        self.id_name, self.columns = ids[0], replace(columns, roles=replace(columns.roles, ids=ids, time=[time]))
 
     def predict(self, dataset: Iterable[Any], num_samples: int | None = None) -> Iterator[SampleForecast]:
         """Forecast from the end of each entry's target.
@@ -63,7 +64,7 @@ class InformerPredictor(Predictor):
             ids = [done + at if entry.get("item_id") is None else entry["item_id"] for at, entry in enumerate(chunk)]
             paths: dict[int, np.ndarray] = {}
             for turn, group in enumerate(_with_distinct_ids(ids)):
-                named = [{**chunk[at], self.schema.ids[0]: ids[at]} for at in group]
+                named = [{**chunk[at], self.id_name: ids[at]} for at in group]
                 paths |= dict(
                     zip(group, self._sample(named, num_samples or self.num_samples, done + turn), strict=True)
                 )
@@ -73,14 +74,14 @@ class InformerPredictor(Predictor):
             done += len(chunk)
 
     def _sample(self, entries: list[dict[str, Any]], samples: int, turn: int) -> np.ndarray:
-        schema, (id_name,) = self.schema, self.schema.ids
-        table = entries_as_table(entries, schema.roles, schema.frequency)
+        columns, id_name = self.columns, self.id_name
+        table = entries_as_table(entries, columns.roles, columns.frequency)
         frame = table.frame
         lengths = {entry[id_name]: np.shape(entry["target"])[-1] for entry in entries}
         is_history = frame.groupby(id_name, sort=False).cumcount() < frame[id_name].map(lengths)
         future = None if is_history.all() else replace(table, frame=frame[~is_history])
-        cutter, windows = last_windows(self.model, schema, replace(table, frame=frame[is_history]), future)
-        paths = model_samples(self.model, cutter, windows, samples, seed=self.seed + turn)
+        cutter = cutter_of(self.model, columns, replace(table, frame=frame[is_history]), future)
+        paths = model_samples(self.model, cutter, last_windows(cutter), samples, seed=self.seed + turn)
         return paths[cutter.store.keys.reset_index().set_index(id_name)["index"].loc[list(lengths)].to_numpy()]
 
 

@@ -30,6 +30,7 @@ class ForecastingPipeline(Pipeline):
         *,
         quantile_levels: Sequence[float] | None = None,
         future: "TableLike | None" = None,
+        prediction_length: int | None = None,
         batch_size: int | None = None,
         seed: int | None = None,
         accelerator: "Accelerator | None" = None,
@@ -40,6 +41,7 @@ class ForecastingPipeline(Pipeline):
         Args:
             inputs: A table, as `Forecaster.predict` takes it, or the tensors that `ModelInputs` describes.
             quantile_levels: Levels between 0 and 1. By default 0.1, 0.5 and 0.9.
+            prediction_length: Another horizon, as in `Forecaster.predict`.
             future, batch_size, seed, accelerator: For a table, as in `Forecaster.predict`.
             generator: For tensors, the source of any draws.
 
@@ -49,6 +51,7 @@ class ForecastingPipeline(Pipeline):
         _, given, _ = self._sanitize_parameters(
             quantile_levels=quantile_levels,
             future=future,
+            prediction_length=prediction_length,
             batch_size=batch_size,
             seed=seed,
             accelerator=accelerator,
@@ -66,20 +69,33 @@ class ForecastingPipeline(Pipeline):
         return input_
 
     def _forward(self, inputs: Any, quantile_levels: Sequence[float] = (0.1, 0.5, 0.9), **options: Any) -> Any:  # type: ignore[override]
-        from informer_hf.inference.forecasts import predict_table  # pandas is not needed to register the task
+        from informer_hf.inference.forecasts import (  # pandas is not needed to register the task
+            cutter_of,
+            predict_table,
+        )
 
         if isinstance(inputs, Mapping) and "past_values" in inputs:
+            if "prediction_length" in options:
+                options["future_steps"] = torch.arange(options.pop("prediction_length"), device=self.device) + 1
             return self.model.predict_quantiles(quantile_levels, **options, **inputs)
-        return predict_table(self.model, self._schema, inputs, options.pop("future", None), quantile_levels, **options)
+        future, horizon = options.pop("future", None), options.pop("prediction_length", None)
+        cutter = cutter_of(self.model, self._columns, inputs, future, horizon)
+        return predict_table(self.model, cutter, quantile_levels, **options)
 
     def postprocess(self, model_outputs: Any, **_: Any) -> Any:
         return model_outputs
 
     @cached_property
-    def _schema(self) -> Any:
-        from informer_hf.checkpoint.format import load_checkpoint, locate
+    def _columns(self) -> Any:
+        from informer_hf.checkpoint.format import is_saved_forecaster, load_checkpoint, locate
+        from informer_hf.checkpoint.wrapping import wrap
+        from informer_hf.data.loading import Declared
+        from informer_hf.data.roles import Roles
 
-        return load_checkpoint(locate(self.model.name_or_path, **getattr(self.model, "hub_options", {}))).schema
+        folder = locate(self.model.name_or_path, **getattr(self.model, "hub_options", {}))
+        if is_saved_forecaster(folder):
+            return load_checkpoint(folder).columns
+        return wrap(self.model, Declared(Roles()), {}).columns
 
 
 PIPELINE_REGISTRY.register_pipeline(TASK, ForecastingPipeline, pt_model=AutoModelForTimeSeriesPrediction)

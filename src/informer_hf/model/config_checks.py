@@ -8,7 +8,15 @@ from transformers.activations import ACT2CLS
 
 from .forecast.registry import HEADS
 
-SWITCHES = ("distil", "use_cache", "observed_mask_input", "nonnegative", "whole_numbers", "blend_idle_queries")
+SWITCHES = (
+    "distil",
+    "use_cache",
+    "observed_mask_input",
+    "nonnegative",
+    "whole_numbers",
+    "blend_idle_queries",
+    "mixes_drafts",
+)
 CHOICES: dict[str, tuple[Any, ...]] = {
     "scaling": ("mean", "std", "none", True, False, None),
     "attention_type": ("prob", "full"),
@@ -44,6 +52,18 @@ GENERATIVE_ONLY = {
     "season_length": 0,
     "label_length": None,
     "decoder_attention_type": "full",
+}
+
+NEEDED_TO_MIX_DRAFTS = {
+    "decoding": "generative",
+    "loss": "quantile",
+    "input_size": 1,
+    "label_length": 0,
+    "patch_length": 1,
+    "draft_length": 0,
+    "season_length": 0,
+    "value_power": 1,
+    "time_embedding": "continuous",
 }
 
 
@@ -129,6 +149,9 @@ def _check_combinations(config: Any) -> None:
     if not config.generative:
         for name, off in GENERATIVE_ONLY.items():
             require(getattr(config, name) == off, name, f"{off!r} unless decoding='generative'")
+    if config.mixes_drafts:
+        for name, needed in NEEDED_TO_MIX_DRAFTS.items():
+            require(getattr(config, name) == needed, name, f"{needed!r} with `mixes_drafts`")
     require((config.label_length or 0) <= config.context_length, "label_length", "at most `context_length`")
     require(config.season_length < config.context_length, "season_length", "below `context_length`")
     has_seasons = config.season_length and config.has_readout

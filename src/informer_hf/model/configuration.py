@@ -10,6 +10,7 @@ from transformers import PreTrainedConfig
 from .config_checks import check_config
 from .forecast.heads import Head
 from .forecast.registry import DEFAULT_HEAD, DEFAULT_LOSS, HEADS, implied_head_and_loss
+from .prior.sizes import HORIZON_TOKENS, PATCH_SIZE, PATCHES, STATISTICS
 from .remote_code import write_remote_code
 
 DEFAULT_LAGS = range(1, 8)
@@ -77,6 +78,8 @@ class InformerConfig(PreTrainedConfig):
         analogue_seasons: How many past seasons the readout attends to.
         value_power: Model this power of the values.
         quantile_levels: The levels that the quantile head predicts.
+        mixes_drafts: The pretrained model's form, which weighs closed-form drafts. It takes any history up to
+            `context_length`, and any horizon, of which `prediction_length` is only the default.
     """
 
     model_type = "informer_hf"
@@ -153,6 +156,7 @@ class InformerConfig(PreTrainedConfig):
     analogue_seasons: int = 0
     value_power: float = 1.0
     quantile_levels: list[float] = None  # type: ignore[assignment]
+    mixes_drafts: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
         for derived in ("feature_size", "model_type"):
@@ -248,7 +252,7 @@ class InformerConfig(PreTrainedConfig):
     @property
     def has_readout(self) -> bool:
         """Whether a small per-step network follows the decoder. It then takes the lags in the tokens' place."""
-        return self.patch_length > 1 or self.draft_length > 0
+        return self.mixes_drafts or self.patch_length > 1 or self.draft_length > 0
 
     @property
     def token_lags(self) -> list[int]:
@@ -260,6 +264,8 @@ class InformerConfig(PreTrainedConfig):
     @property
     def past_length(self) -> int:
         """How many past steps the model reads."""
+        if self.mixes_drafts:
+            return self.context_length
         return max(
             self.context_length + max(self.token_lags),
             self.draft_length,
@@ -270,11 +276,15 @@ class InformerConfig(PreTrainedConfig):
     @property
     def context_tokens(self) -> int:
         """The length of the encoder's input."""
+        if self.mixes_drafts:
+            return len(PATCHES)
         return math.ceil(self.context_length / self.patch_length)
 
     @property
     def horizon_tokens(self) -> int:
         """How many tokens cover the horizon."""
+        if self.mixes_drafts:
+            return HORIZON_TOKENS
         return math.ceil(self.prediction_length / self.patch_length)
 
     @property
@@ -305,6 +315,8 @@ class InformerConfig(PreTrainedConfig):
     @property
     def feature_size(self) -> int:
         """The width of one token: values and lags, static features, time features, covariates."""
+        if self.mixes_drafts:
+            return PATCH_SIZE + STATISTICS
         return self.lagged_size + self.static_size + self.num_time_features + self.patch_length * self.covariate_size
 
     @property

@@ -20,6 +20,8 @@ class ExtraInputs(TypedDict, total=False):
     past_categorical_features: Tensor | None
     nonnegative: Tensor | None
     whole_numbers: Tensor | None
+    season_lengths: Tensor | None
+    future_steps: Tensor | None
 
 
 class ExtraInputsAndLabels(ExtraInputs, total=False):
@@ -47,6 +49,10 @@ class ModelInputs(ExtraInputsAndLabels, total=False):
         static_categorical_features: (batch, n): codes.
         nonnegative: (batch[, T]): whether to clip forecasts at 0. By default as the config says.
         whole_numbers: (batch[, T]): whether to round them.
+        season_lengths: ([batch, ]2): the steps in a short and a long season, such as 7 and 365.25, with 1 for none.
+            By default they are looked for. Only for a model that mixes drafts, like the next.
+        future_steps: ([batch, ]H): the steps ahead to forecast, rising from 1. By default as many as there are
+            labels, or else `prediction_length`.
         future_values: (batch, H[, T]): the truth, for the loss.
         labels: Another name for `future_values`, which Trainer looks for.
         future_observed_mask: (batch, H[, T]): each value's weight in the loss.
@@ -84,6 +90,12 @@ class Inputs:
     static_categories: Tensor
     nonnegative: Tensor  # (batch, 1, targets)
     whole_numbers: Tensor
+    season_lengths: Tensor  # (batch, 2), with 0 for unknown
+    future_steps: Tensor  # (batch, horizon)
+
+    @property
+    def horizon(self) -> int:
+        return self.future_steps.shape[1]
 
     def __len__(self) -> int:
         return self.past_values.shape[0]
@@ -110,10 +122,18 @@ def check_inputs(
     past_categorical_features: Tensor | None = None,
     nonnegative: Tensor | None = None,
     whole_numbers: Tensor | None = None,
+    season_lengths: Tensor | None = None,
+    future_steps: Tensor | None = None,
 ) -> Inputs:
     """Features come back in `dtype`, values in float32 or better, and the past cut to `config.past_length`."""
     past, past_weights = _values("past_values", past_values, past_observed_mask, config, dtype)
-    batch, given, needed, horizon = past.shape[0], past.shape[1], config.past_length, config.prediction_length
+    batch, given, needed = past.shape[0], past.shape[1], config.past_length
+    if config.mixes_drafts:
+        needed = _steps_in_use(past_weights, needed)
+    elif season_lengths is not None or future_steps is not None:
+        raise ValueError("`season_lengths` and `future_steps` are only for a model with `mixes_drafts`.")
+    future_steps = _future_steps(future_steps, future_values, past, config)
+    horizon = future_steps.shape[1]
     if given < needed:
         raise ValueError(f"`past_values` has {given} steps, but {needed} are needed: {_why_needed(config)}.")
     future = future_weights = None
@@ -148,6 +168,7 @@ def check_inputs(
         time = torch.cat([time, reals("future_time_features", future_time_features, (horizon,), width, source)], 1)
     static_sizes = config.cardinality if config.num_static_categorical_features else []
     past, observed = past[:, -needed:], past_weights[:, -needed:].bool()
+    is_nonnegative, is_whole = _default_support(past, config)
     return Inputs(
         past_values=past,
         past_observed=observed,
@@ -185,8 +206,10 @@ def check_inputs(
         static_categories=categories(
             "static_categorical_features", static_categorical_features, (), static_sizes, "`cardinality`"
         ),
-        nonnegative=_flag(nonnegative, config.nonnegative, past),
-        whole_numbers=_flag(whole_numbers, config.whole_numbers, past),
+        nonnegative=_flag(nonnegative, is_nonnegative),
+        whole_numbers=_flag(whole_numbers, is_whole),
+        season_lengths=_season_lengths(season_lengths, past),
+        future_steps=future_steps,
     )
 
 
@@ -242,10 +265,43 @@ def checked_codes(name: str, codes: Tensor, cardinalities: list[int]) -> Tensor:
     return codes.long()
 
 
-def _flag(given: Tensor | None, default: bool, past: Tensor) -> Tensor:
+def _steps_in_use(past_weights: Tensor, most: int) -> int:
+    """The last steps that hold any value. A model that mixes drafts gives the same without the rest, and sooner."""
+    steps = min(past_weights.shape[1], most)
+    if steps == 0:
+        raise ValueError("`past_values` has no steps, but at least one is needed.")
+    if not can_check_data():
+        return steps
+    return steps - int(past_weights[:, -steps:, 0].bool().any(dim=0).byte().argmax())
+
+
+def _future_steps(given: Tensor | None, labels: Tensor | None, past: Tensor, config: "InformerConfig") -> Tensor:
     if given is None:
-        return torch.full_like(past[:, :1], default, dtype=torch.bool)
-    return given.bool().reshape(past.shape[0], 1, past.shape[2])
+        horizon = labels.shape[1] if config.mixes_drafts and labels is not None else config.prediction_length
+        given = torch.arange(1, horizon + 1, device=past.device)
+    elif given.shape[:-1] not in ((), past.shape[:1]) or not given.numel() or (can_check_data() and given.min() < 1):
+        raise ValueError("`future_steps` must be ([batch, ]horizon), and count the steps ahead from 1.")
+    return given.expand(past.shape[0], -1)
+
+
+def _season_lengths(given: Tensor | None, past: Tensor) -> Tensor:
+    if given is None:
+        return past.new_zeros(past.shape[0], 2)
+    if given.shape not in ((2,), (past.shape[0], 2)) or (can_check_data() and not ((given >= 1) | (given == 0)).all()):
+        raise ValueError("`season_lengths` must be ([batch, ]2): a short and a long season in steps, with 1 for none.")
+    return given.expand(past.shape[0], 2)
+
+
+def _default_support(past: Tensor, config: "InformerConfig") -> tuple[Tensor, Tensor]:
+    """Whether each window is non-negative, and whole. A model for all kinds of series has to judge by the past."""
+    if config.mixes_drafts:
+        return past.amin(dim=1, keepdim=True) >= 0, (past - past.floor()).amax(dim=1, keepdim=True) == 0
+    like = past[:, :1].bool()
+    return torch.full_like(like, config.nonnegative), torch.full_like(like, config.whole_numbers)
+
+
+def _flag(given: Tensor | None, default: Tensor) -> Tensor:
+    return default if given is None else given.bool().reshape(default.shape)
 
 
 def _why_needed(config: "InformerConfig") -> str:

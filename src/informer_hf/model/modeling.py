@@ -17,6 +17,7 @@ from .network.decoder import InformerDecoder
 from .network.embeddings import CategoryEmbedder
 from .network.encoder import InformerEncoder
 from .outputs import EncoderOutput, InformerModelOutput
+from .prior.window import PriorWindow, prior_window
 from .scaling import Scaling
 from .seasonal import seasonal_changes, seasonal_scale
 from .tokens import Steps, context_tokens, horizon_tokens, lagged
@@ -118,7 +119,7 @@ class InformerModel(InformerPreTrainedModel):
             tensors["future_values"] = labels
         return check_inputs(self.config, self.encoder.layernorm_embedding.weight.dtype, with_future, **tensors)
 
-    def steps(self, inputs: Inputs, held_out_drafts: tuple[Tensor, Tensor] | None = None) -> Steps:
+    def steps(self, inputs: Inputs, held_out_drafts: tuple[Tensor, Tensor] | None = None) -> Steps | PriorWindow:
         """Scale a batch, draft its horizon, and embed its categories.
 
         Args:
@@ -130,6 +131,8 @@ class InformerModel(InformerPreTrainedModel):
             Each step as the network sees it.
         """
         config, dtype = self.config, inputs.time_features.dtype
+        if config.mixes_drafts:
+            return prior_window(inputs)
         scaling = Scaling.of(inputs.past_values, inputs.past_observed, config)
         values, draft = scaling.apply(inputs.past_values), None
         ahead = inputs.time_features.shape[1] - config.past_length
@@ -158,7 +161,7 @@ class InformerModel(InformerPreTrainedModel):
 
     def run(
         self,
-        steps: Steps,
+        steps: Steps | PriorWindow,
         encoded: Any = None,
         context_length: int | None = None,
         output_attentions: bool | None = None,
@@ -180,7 +183,7 @@ class InformerModel(InformerPreTrainedModel):
         """
         config = self.config
         asked = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states}
-        context = context_tokens(steps, config)
+        context = self._context_tokens(steps)
         if encoded is None:
             shown = context if context_length is None else context[:, -context_length // config.patch_length :]
             encoded = self.encoder(inputs_embeds=shown, **asked)
@@ -210,11 +213,21 @@ class InformerModel(InformerPreTrainedModel):
             encoder_active_queries=encoded.active_queries,
         )
 
-    def _decoder_tokens(self, steps: Steps, context: Tensor, cache: EncoderDecoderCache | None) -> Tensor:
+    def _context_tokens(self, steps: Steps | PriorWindow) -> Tensor:
+        if isinstance(steps, PriorWindow):
+            return steps.context.to(self.encoder.layernorm_embedding.weight.dtype)
+        return context_tokens(steps, self.config)
+
+    def _horizon_tokens(self, steps: Steps | PriorWindow) -> Tensor:
+        if isinstance(steps, PriorWindow):
+            return steps.horizon.to(self.encoder.layernorm_embedding.weight.dtype)
+        return horizon_tokens(steps, self.config)
+
+    def _decoder_tokens(self, steps: Steps | PriorWindow, context: Tensor, cache: EncoderDecoderCache | None) -> Tensor:
         config = self.config
-        if steps.values.shape[1] == config.past_length:
+        if isinstance(steps, Steps) and steps.values.shape[1] == config.past_length:
             return torch.zeros_like(context[:, :1])  # no future was given
-        horizon = horizon_tokens(steps, config)
+        horizon = self._horizon_tokens(steps)
         if config.label_tokens:
             return torch.cat([context[:, -config.label_tokens :], horizon], dim=1)
         done = 0 if cache is None else cache.get_seq_length()
@@ -256,9 +269,9 @@ class InformerModel(InformerPreTrainedModel):
             **more_inputs,
         )
         steps = self.steps(inputs)
-        tokens = context_tokens(steps, self.config)
+        tokens = self._context_tokens(steps)
         if with_future:
-            tokens = torch.cat([tokens, horizon_tokens(steps, self.config)], dim=1)
+            tokens = torch.cat([tokens, self._horizon_tokens(steps)], dim=1)
         return (
             tokens,
             without_single_target(steps.scaling.loc),

@@ -12,11 +12,14 @@ from .base import InformerPreTrainedModel
 from .configuration import InformerConfig
 from .forecast.calibration import Calibration
 from .forecast.forecast import Forecast
-from .forecast.heads import NO_ANCHOR, Anchor, Params, without_single_target
+from .forecast.heads import NO_ANCHOR, Anchor, ExponentialAnchor, Params, without_single_target
 from .inputs import ExtraInputsAndLabels, Inputs, ModelInputs, can_check_data, check_keywords
 from .modeling import InformerModel
 from .network.readout import StepReadout
 from .outputs import EncoderOutput, InformerPredictionOutput, QuantileOutput, SampleOutput
+from .prior.loss import scale_free_loss
+from .prior.mixer import DraftMixer
+from .prior.window import PriorWindow
 from .sampling.generation import evaluating, sample_paths, summarize
 from .tokens import Steps
 
@@ -36,12 +39,17 @@ class InformerForPrediction(InformerPreTrainedModel):
         super().__init__(config)
         config = self.config
         self.model = InformerModel(config)
-        self.readout = StepReadout(config) if config.has_readout else None
+        self.readout: Any = None
+        self.calibration = None
+        if config.mixes_drafts:
+            self.readout = DraftMixer(config)
+        elif config.generative:
+            self.readout = StepReadout(config) if config.has_readout else None
+            self.calibration = Calibration(config.prediction_length)
         self.parameter_projection = config.head_class(config)
-        self.calibration = Calibration(config.prediction_length) if config.generative else None
         self.target_shape = () if config.input_size == 1 else (config.input_size,)
         for layer in self.parameter_projection.proj:
-            layer.starts_at_zero = config.draft_length > 0  # type: ignore[assignment]
+            layer.starts_at_zero = config.mixes_drafts or config.draft_length > 0  # type: ignore[assignment]
         self.post_init()
 
     def forward(
@@ -71,6 +79,8 @@ class InformerForPrediction(InformerPreTrainedModel):
         context_length: int | None = None,
         held_out_drafts: tuple[Tensor, Tensor] | None = None,
         labels: Tensor | None = None,
+        season_lengths: Tensor | None = None,
+        future_steps: Tensor | None = None,
     ) -> InformerPredictionOutput | tuple[Any, ...]:
         """Predict the horizon's parameters and, given labels, their loss.
 
@@ -102,6 +112,8 @@ class InformerForPrediction(InformerPreTrainedModel):
             past_categorical_features=past_categorical_features,
             nonnegative=nonnegative,
             whole_numbers=whole_numbers,
+            season_lengths=season_lengths,
+            future_steps=future_steps,
         )
         if with_future:
             cache, use_cache = None, False
@@ -122,7 +134,7 @@ class InformerForPrediction(InformerPreTrainedModel):
         )
         decoded, loss, params = states.pop("last_hidden_state"), None, None
         if with_future:
-            forecast = self.forecast_from(self._raw(decoded, steps), steps, inputs)
+            forecast = self._decoded_forecast(decoded, steps, inputs)
             params = tuple(without_single_target(part) for part in forecast.params)
             loss = self.loss_of(forecast, loss_scale)
         return self._as_asked(InformerPredictionOutput(loss=loss, params=params, **states), return_dict)
@@ -214,6 +226,8 @@ class InformerForPrediction(InformerPreTrainedModel):
             The distribution over the horizon, from which quantiles and samples are cheap.
         """
         steps = self.model.steps(inputs)
+        if isinstance(steps, PriorWindow):
+            return self._decoded_forecast(self.model.run(steps).last_hidden_state, steps, inputs)
         return self.forecast_from(self.network_output(steps), steps, inputs)
 
     def network_output(self, steps: Steps) -> Params:
@@ -245,7 +259,8 @@ class InformerForPrediction(InformerPreTrainedModel):
             anchor = Anchor(
                 0.0 if steps.draft is None else steps.draft, fitted.spread * steps.seasonal_scale, fitted.widening
             )
-        return Forecast(head, head.params(raw, anchor, steps.scaling), steps.scaling, inputs)
+        coupling = None if fitted is None else fitted.coupling
+        return Forecast(head, head.params(raw, anchor, steps.scaling), steps.scaling, inputs, coupling)
 
     def output_params(self, dec_output: Tensor) -> Params:
         """Apply the head to the decoder's states, as the built-in's method does.
@@ -283,6 +298,13 @@ class InformerForPrediction(InformerPreTrainedModel):
             return distribution
         return AffineTransformed(distribution, loc=loc, scale=scale, event_dim=len(self.target_shape))
 
+    def _decoded_forecast(self, decoded: Any, steps: Steps | PriorWindow, inputs: Inputs) -> Forecast:
+        if isinstance(steps, Steps):
+            return self.forecast_from(self._raw(decoded, steps), steps, inputs)
+        head, mixture = self.parameter_projection, self.readout(decoded, steps)
+        params = head.params(head.raw(mixture.hidden), ExponentialAnchor(mixture.centre, mixture.spread), None)
+        return Forecast(head, params, steps.scaling, inputs, mixture.paths)
+
     def _raw(self, decoded: Any, steps: Steps) -> Params:
         decoded = decoded[:, self.config.label_tokens :]
         return self.parameter_projection.raw(decoded if self.readout is None else self.readout(decoded, steps))
@@ -300,6 +322,8 @@ class InformerForPrediction(InformerPreTrainedModel):
         target, weights, scaling = forecast.inputs.future_values, forecast.inputs.future_weights, forecast.scaling
         if target is None or weights is None:
             return None
+        if self.config.mixes_drafts and loss_scale is None:
+            return scale_free_loss(forecast, target, weights)
         unit = scaling.unit if loss_scale is None else loss_scale.view_as(scaling.scale)
         with torch.autocast(target.device.type, enabled=False):
             cells = forecast.head.loss(forecast.params, target, scaling, forecast.inputs.nonnegative, unit)

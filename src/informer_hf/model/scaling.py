@@ -21,7 +21,11 @@ class Scaling:
 
     loc: Tensor
     scale: Tensor
-    power: float = 1.0
+    power: Tensor | float = 1.0  # one for all windows, or (batch, 1, targets)
+
+    def __getitem__(self, rows: slice) -> "Scaling":
+        power = self.power[rows] if isinstance(self.power, Tensor) else self.power
+        return Scaling(self.loc[rows], self.scale[rows], power)
 
     @classmethod
     def of(cls, past_values: Tensor, observed: Tensor, config: "InformerConfig") -> "Scaling":
@@ -44,7 +48,7 @@ class Scaling:
     @property
     def unit(self) -> Tensor:
         """The size of one scaled unit in the data's own units."""
-        if self.power == 1:
+        if not isinstance(self.power, Tensor) and self.power == 1:
             return self.scale
         return (self.loc.abs() + self.scale) ** (1 / self.power) - self.loc.abs() ** (1 / self.power)
 
@@ -53,7 +57,9 @@ class Scaling:
         return torch.cat([self.loc.abs().log1p(), self.scale.log()], dim=-1)[:, 0]
 
 
-def signed_power(values: Tensor, power: float) -> Tensor:
+def signed_power(values: Tensor, power: Tensor | float) -> Tensor:
+    if isinstance(power, Tensor):  # exp and log are several times faster than pow, and leave a power of 1 exact
+        return values * ((power - 1) * values.abs().clamp(min=torch.finfo(values.dtype).tiny).log()).exp()
     if power == 1:
         return values
     if power in (0.25, 4):  # torch is many times faster at squares and square roots than at other powers

@@ -27,7 +27,7 @@ class RandomBatches:
         self.rescales = is_scaled and config.generative and len(examples.cutter.store) > 1
         self.examples, self.size, self.origins, self.draft = examples, size, examples.origins(), draft
 
-    def __call__(self, rng: np.random.Generator) -> dict[str, Any]:
+    def __call__(self, step: int, rng: np.random.Generator) -> dict[str, Any]:
         windows = self.origins.numbered(rng.integers(len(self.origins), size=self.size))
         starts, stops = self.origins.starts[windows.series], self.origins.stops[windows.series]
         # Half the windows lean toward the end of their series, which is most like what comes next.

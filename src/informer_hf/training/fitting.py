@@ -22,6 +22,7 @@ from informer_hf.training.calibration import Validation, calibrate, carry_calibr
 from informer_hf.training.draft_solver import SolvedDraft, refit_draft
 from informer_hf.training.drafting import DraftFit, choose_draft
 from informer_hf.training.loop import Loop, Phase, Progress, Validate
+from informer_hf.training.optimizer import build_optimizer
 from informer_hf.training.options import FitOptions, default_accelerator
 from informer_hf.training.recipe import derive_budget, derive_config
 from informer_hf.training.report import FitReport, data_shape, recipe_of
@@ -162,7 +163,7 @@ class Fit:
         fingerprint = self._fingerprint(schedule) if options.checkpoint_dir else ""
         noise = VALIDATION_NOISE / math.sqrt(self.selecting.effective_size) if validate else 0.0
         phase = Phase(name, schedule, batches, validate, noise, deadline, fingerprint)
-        return Loop(self.model, phase, options, self.accelerator).run()
+        return Loop(self.model, build_optimizer(self.model), phase, options, self.accelerator).run()
 
     @property
     def _batch_size(self) -> int:

@@ -18,15 +18,12 @@ from tqdm.auto import tqdm
 
 from informer_hf.files.write import atomic_path
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.optimizer import build_optimizer
 from informer_hf.training.options import FitOptions
 from informer_hf.training.schedules import Schedule
 
-CHECKS, MIN_STEPS_BETWEEN_CHECKS = 20, 10
+CHECKS, MIN_STEPS_BETWEEN_CHECKS, MAX_STEPS_BETWEEN_CHECKS = 20, 10, 1000
 PATIENCE = 7  # checks without a gain
 GIVEN_BACK = 0.2  # the share of its gain that longer training may lose, and still be kept
-MAX_GRADIENT_NORM = 1.0
-AVERAGING = 4  # the average of the weights spans about one in this many of the steps so far
 Validate = Callable[[InformerForPrediction], float]
 
 
@@ -44,16 +41,23 @@ class Progress:
 class Phase:
     name: str
     schedule: Schedule
-    batches: Callable[[np.random.Generator], dict[str, Any]]
-    validate: Validate | None  # without it, the last weights are kept
-    noise: float  # the share of the validation loss that is put down to chance
-    deadline: float
-    fingerprint: str  # of the data and the settings, so that only the same run is resumed
+    batches: Callable[[int, np.random.Generator], dict[str, Any]]  # from the step, and that step's generator
+    validate: Validate | None = None  # without it, the last weights are kept
+    noise: float = 0.0  # the share of the validation loss that is put down to chance
+    deadline: float = math.inf
+    fingerprint: str = ""  # of the data and the settings, so that only the same run is resumed
+    max_gradient_norm: float = 1.0
+    averaging: int = 4  # the average of the weights spans about one in this many of the steps so far
 
 
 class Loop:
     def __init__(
-        self, model: InformerForPrediction, phase: Phase, options: FitOptions, accelerator: Accelerator
+        self,
+        model: InformerForPrediction,
+        optimizer: torch.optim.Optimizer,
+        phase: Phase,
+        options: FitOptions,
+        accelerator: Accelerator,
     ) -> None:
         self.model, self.phase, self.options, self.accelerator = model, phase, options, accelerator
         if options.accelerator is not None:
@@ -62,7 +66,7 @@ class Loop:
         self._weights = [weight.detach() for weight in self.model.parameters()]
         self._averaged_weights = [weight.detach() for weight in self.averaged.parameters()]
         self._trained = [weight for weight in model.parameters() if weight.requires_grad]
-        self.optimizer = build_optimizer(model)
+        self.optimizer = optimizer
         self.progress = Progress(best_weights=_copied(model))
         self.file = None if options.checkpoint_dir is None else Path(options.checkpoint_dir) / f"{phase.name}.pt"
 
@@ -87,7 +91,9 @@ class Loop:
                     bar.update()
                     if accelerator.num_processes == 1 and time.monotonic() > self.phase.deadline:
                         break
-                self._check(float(accelerator.reduce(torch.stack(losses).mean(), "mean")), every)
+                training_loss = float(accelerator.reduce(torch.stack(losses).mean(), "mean"))
+                bar.set_postfix(loss=f"{training_loss:.4f}")
+                self._check(training_loss, every)
         accelerator.unwrap_model(wrapped, keep_fp32_wrapper=False)
         if self.options.activation_checkpointing:
             set_checkpointing(self.model, False)
@@ -104,15 +110,15 @@ class Loop:
         losses = []
         for remaining in reversed(range(accelerator.gradient_accumulation_steps)):
             with accelerator.no_sync(wrapped) if remaining else torch.enable_grad():
-                loss = wrapped(**send_to_device(self.phase.batches(rng), accelerator.device), **extra).loss
+                loss = wrapped(**send_to_device(self.phase.batches(step, rng), accelerator.device), **extra).loss
                 accelerator.backward(loss)
             losses.append(loss.detach())
         accelerator.unscale_gradients(optimizer)
-        torch.nn.utils.clip_grad_norm_(self._trained, MAX_GRADIENT_NORM, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self._trained, self.phase.max_gradient_norm, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
         self.progress.step += 1
-        newest_share = AVERAGING / (self.progress.step + AVERAGING - 1)
+        newest_share = self.phase.averaging / (self.progress.step + self.phase.averaging - 1)
         get_ema_multi_avg_fn(decay=1 - newest_share)(self._averaged_weights, self._weights, None)
         return torch.stack(losses).mean()
 
@@ -197,7 +203,7 @@ def _borrowed(accelerator: Accelerator) -> Accelerator:
 
 def _steps_between_checks(steps: int) -> int:
     wanted = max(MIN_STEPS_BETWEEN_CHECKS, steps // CHECKS)
-    return min(wanted, steps)
+    return min(wanted, steps, MAX_STEPS_BETWEEN_CHECKS)
 
 
 def _copied(model: torch.nn.Module) -> dict[str, torch.Tensor]:

@@ -9,11 +9,12 @@ import numpy as np
 from informer_hf.data.calendars import FIELDS, HOLIDAY_COLUMNS, calendar_fields, gluonts_fields, gluonts_lags
 from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
+from informer_hf.inference.forecasts import check_horizon
 from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.forecast.draft import covariate_count
 from informer_hf.model.forecast.registry import HEADS
 
-MAX_HORIZON, MAX_CONTEXT = 10_000, 1_000_000
+MAX_CONTEXT = 1_000_000
 SHORT_CONTEXT, LONG_CONTEXT = 48, 672  # the usual bounds on a derived context
 CONTEXT_TOKENS = 15
 WIDTH, SMALL_DATA_CELLS = 32, 5000
@@ -42,10 +43,7 @@ class Budget:
 
 
 def check_request(horizon: int, overrides: dict[str, Any]) -> None:
-    if isinstance(horizon, bool) or not isinstance(horizon, int | np.integer) or not 1 <= horizon <= MAX_HORIZON:
-        raise ValueError(
-            f"prediction_length (--horizon) must be a whole number from 1 to {MAX_HORIZON:,}, not {horizon!r}."
-        )
+    check_horizon(horizon)
     for name in overrides:
         if name in DERIVED_FROM_DATA:
             raise ValueError(f"config cannot set {name!r}: it follows from the data and the horizon.")

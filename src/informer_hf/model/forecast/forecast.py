@@ -1,6 +1,7 @@
 """A head's parameters with their scaling: everything needed to draw samples and read off quantiles."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,10 +20,10 @@ class Forecast:
     params: Params
     scaling: Scaling
     inputs: Inputs
+    coupling: Any = None  # turns independent normal scores into those of a path
 
     def __getitem__(self, rows: slice) -> "Forecast":
-        scaling = Scaling(self.scaling.loc[rows], self.scaling.scale[rows], self.scaling.power)
-        return Forecast(self.head, tuple(part[rows] for part in self.params), scaling, self.inputs[rows])
+        return Forecast(self.head, tuple(part[rows] for part in self.params), self.scaling[rows], self.inputs[rows])
 
     def values(self, scores: Tensor, generator: torch.Generator | None = None) -> Tensor:
         return within_support(self.head.values(self.params, self.scaling, scores, generator), self.inputs)

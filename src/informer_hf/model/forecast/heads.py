@@ -32,6 +32,13 @@ class Anchor:
         return size if self is NO_ANCHOR else self.spread * self.widening * size
 
 
+class ExponentialAnchor(Anchor):
+    """For gaps between quantiles that differ by orders of magnitude, as a spiky series' do."""
+
+    def stretched(self, raw: Tensor) -> Tensor:
+        return self.spread * self.widening * raw.clamp(-10, 10).exp()
+
+
 NO_ANCHOR = Anchor()
 
 

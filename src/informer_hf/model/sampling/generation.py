@@ -16,12 +16,13 @@ from .step_by_step import sample_step_by_step
 
 # A chunk holds about this many hidden numbers. A CPU is fastest when they stay in its cache.
 CPU_CHUNK_CELLS, ACCELERATOR_CHUNK_CELLS = 2**22, 2**28
+MIXING_CELLS_PER_PAST_STEP, MIXING_CELLS_PER_STEP = 16, 300
 
 
 def sample_paths(model: Any, inputs: Inputs, samples: int, generator: torch.Generator | None) -> Tensor:
     """(batch, samples, horizon, targets)"""
     config = model.config
-    paths = inputs.past_values.new_empty(len(inputs), samples, config.prediction_length, config.input_size)
+    paths = inputs.past_values.new_empty(len(inputs), samples, inputs.horizon, config.input_size)
     for rows in _chunks(config, inputs, samples):
         paths[rows] = _sample(model, inputs[rows], samples, generator).transpose(0, 1)
     return paths
@@ -54,10 +55,10 @@ def _sample(model: Any, inputs: Inputs, samples: int, generator: torch.Generator
         like = forecast.params[0]
         noise = torch.randn(samples, *like.shape, generator=generator, device=device, dtype=like.dtype)
         with torch.autocast(device.type, enabled=False):
-            return forecast.values(model.calibration.coupling(noise), generator)
+            return forecast.values(forecast.coupling(noise), generator)
     steps, decoder, head = model.model.steps(inputs), model.model.decoder, model.parameter_projection
     memory = model.model.encoder(inputs_embeds=context_tokens(steps, config)).last_hidden_state
-    at_once = max(1, _chunk_cells(device) // (len(inputs) * _path_cells(config)))
+    at_once = max(1, _chunk_cells(device) // (len(inputs) * _path_cells(config, inputs)))
     counts = [min(at_once, samples - done) for done in range(0, samples, at_once)]
     with torch.autocast(device.type, enabled=False), torch.inference_mode():
         parts = [sample_step_by_step(decoder, head, steps, memory, count, generator) for count in counts]
@@ -67,14 +68,19 @@ def _sample(model: Any, inputs: Inputs, samples: int, generator: torch.Generator
 def _chunks(config: InformerConfig, inputs: Inputs, samples: int) -> list[slice]:
     """Equal chunks, so that none is too small to be efficient."""
     window = (config.context_tokens + config.horizon_tokens) * (config.d_model + config.feature_size)
-    cells = max(window + config.past_length, samples * _path_cells(config))
+    cells = window + config.past_length
+    if config.mixes_drafts:
+        cells = (
+            window + MIXING_CELLS_PER_PAST_STEP * inputs.past_values.shape[1] + MIXING_CELLS_PER_STEP * inputs.horizon
+        )
+    cells = max(cells, samples * _path_cells(config, inputs))
     count = math.ceil(len(inputs) / max(1, _chunk_cells(inputs.past_values.device) // cells))
     return [slice(len(inputs) * at // count, len(inputs) * (at + 1) // count) for at in range(count)]
 
 
-def _path_cells(config: InformerConfig) -> int:
+def _path_cells(config: InformerConfig, inputs: Inputs) -> int:
     per_step = 8 * config.input_size if config.generative else config.d_model * config.decoder_layers // 2
-    return config.prediction_length * max(1, per_step)
+    return inputs.horizon * max(1, per_step)
 
 
 def _chunk_cells(device: torch.device) -> int:

@@ -1,0 +1,78 @@
+"""How one window's errors move together over the horizon, so that its sample paths have honest totals.
+
+A step's normal score is part noise of its own, and part a shared process that forgets over time. On a clock that runs
+with the logarithm of the steps ahead, that process is a random walk; on one that runs with the steps, it is an AR(1).
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import layer_norm
+
+JUDGED_PATH_STEPS, MOST_JUDGED_SHARE = 32, 0.995
+FREEDOM = 8
+CLOCK_RATES = (0.3, 0.01)  # before training, on the logarithm of the steps and on the steps
+
+
+@dataclass
+class PathShape:
+    shared: Tensor  # (batch, steps): the shared process's share of each step's variance
+    clock: Tensor  # (batch, steps): two steps of that process correlate by exp(-distance on this clock)
+
+    def __getitem__(self, rows: slice) -> "PathShape":
+        return PathShape(self.shared[rows], self.clock[rows])
+
+    def __call__(self, noise: Tensor) -> Tensor:
+        """Turn independent standard normals, (samples, batch, steps, 1), into coupled ones.
+
+        This is the Cholesky factor of the correlations, applied step by step as a Kalman filter does.
+        """
+        shared, kept = self.shared.T, (-self.clock.diff(dim=1, prepend=self.clock[:, :1]).abs()).exp().T
+        state, variance, scores = torch.zeros_like(noise[:, :, 0, 0]), torch.ones_like(shared[0]), []
+        for share, keep, draw in zip(shared, kept, noise[..., 0].permute(2, 0, 1), strict=True):
+            state, variance = keep * state, 1 + keep.square() * (variance - 1)
+            deviation = (share * variance + 1 - share).clamp(min=1e-8).sqrt()
+            scores.append(share.sqrt() * state + deviation * draw)
+            gain = share.sqrt() * variance / deviation
+            state, variance = state + gain * draw, variance - gain.square()
+        return torch.stack(scores, dim=2)[..., None]
+
+    def loss(self, scores: Tensor, weights: Tensor) -> Tensor:
+        """The likelihood of normal `scores`, (batch, steps), and that of their totals up to each step.
+
+        The first gives paths their texture, and the second their totals' spread. Both have heavy tails, so that a rare
+        break does not set the correlations of ordinary errors.
+        """
+        stride = math.ceil(scores.shape[1] / JUDGED_PATH_STEPS)
+        shared, clock, scores, weights = (part[:, ::stride] for part in (self.shared, self.clock, scores, weights))
+        counted = (weights > 0) & (clock.diff(dim=1, prepend=clock[:, :1] - 1) != 0)  # a step may be drawn twice
+        scores, loading = scores * counted, (MOST_JUDGED_SHARE * shared).sqrt() * counted
+        correlation = loading[:, None] * loading[..., None] * (-(clock[:, None] - clock[..., None]).abs()).exp()
+        own = 1 - loading.square()
+
+        factor = torch.linalg.cholesky(correlation + own.diag_embed())
+        distance = torch.linalg.solve_triangular(factor, scores[..., None], upper=False).square().sum(dim=(1, 2))
+        joint = factor.diagonal(dim1=1, dim2=2).log().sum(dim=1)
+        joint = joint + (FREEDOM + counted.sum(dim=1)) / 2 * (distance / FREEDOM).log1p()
+
+        variances = correlation.cumsum(dim=1).cumsum(dim=2).diagonal(dim1=1, dim2=2) + (own * counted).cumsum(dim=1)
+        deviations = (variances + 1e-6).sqrt()
+        totals = scores.cumsum(dim=1).abs() * math.sqrt(math.pi / 2) / deviations + deviations.log()
+        return joint.mean() / scores.shape[1] + totals.mean()
+
+
+class PathShaper(nn.Module):
+    """It reads the forecaster's states but sends no gradient to them, so paths cost no accuracy."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.shared = nn.Sequential(nn.Linear(width, 16), nn.SiLU(), nn.Linear(16, 1))
+        self.clock = nn.Sequential(nn.Linear(width, 16), nn.SiLU(), nn.Linear(16, len(CLOCK_RATES)))
+
+    def forward(self, hidden: Tensor, steps: Tensor) -> PathShape:
+        hidden = layer_norm(hidden.detach(), hidden.shape[-1:])
+        shared = self.shared(hidden).float()[..., 0].clamp(-8, 8).sigmoid()
+        rates = self.clock(hidden[:, 0]).float().clamp(-8, 5).exp() * shared.new_tensor(CLOCK_RATES)
+        return PathShape(shared, rates[:, :1] * steps.log() + rates[:, 1:] * steps)

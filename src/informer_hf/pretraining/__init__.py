@@ -1,0 +1,1 @@
+"""The pretrained model: its synthetic series, its training run, and the checkpoint that ships."""

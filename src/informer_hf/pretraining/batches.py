@@ -1,0 +1,104 @@
+"""Batches of synthetic windows. A batch depends only on the seed and its step, so a run can resume anywhere."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from informer_hf.pretraining.generator import synthetic_series
+from informer_hf.pretraining.rhythms import RHYTHMS
+
+LENGTHS = sorted({length for rhythm in RHYTHMS for length in rhythm.shares})
+LENGTH_SHARES = np.array([sum(rhythm.shares.get(length, 0) for rhythm in RHYTHMS) for length in LENGTHS])
+LENGTH_SHARES /= LENGTH_SHARES.sum()
+POOL_STEPS, POOL_BATCHES = 200, 400  # new series are drawn after so many steps, and sized for so many batches
+WINDOWS_PER_SERIES = 10
+SCORED_STEPS = 16  # of each window's horizon, so that a long one costs no more than a short one
+UNNAMED_SEASONS, LONG_HORIZONS, WILD_WINDOWS = 0.1, 0.1, 0.04  # shares of all windows
+
+
+@dataclass
+class Pool:
+    values: np.ndarray  # (series, steps)
+    seasons: np.ndarray  # (series, 2)
+    horizons: np.ndarray  # (series,)
+
+
+class SyntheticBatches:
+    def __init__(self, size: int, seed: int, process: int = 0) -> None:
+        self.size, self.seed = size, [seed, process]
+        self.pools: dict[int, Pool] = {}
+        self.round = -1
+
+    def __call__(self, step: int, rng: np.random.Generator) -> dict[str, torch.Tensor]:
+        """All windows of a batch have about the same length, so that little of it is padding."""
+        if step // POOL_STEPS != self.round:
+            self.round, self.pools = step // POOL_STEPS, {}
+        length = int(rng.choice(LENGTHS, p=LENGTH_SHARES))
+        if length not in self.pools:
+            count = LENGTH_SHARES[LENGTHS.index(length)] * POOL_BATCHES * self.size / WINDOWS_PER_SERIES
+            self.pools[length] = draw_pool(np.random.default_rng([*self.seed, self.round, length]), length, count)
+        return cut_windows(rng, self.pools[length], length, self.size)
+
+
+def draw_pool(rng: np.random.Generator, length: int, count: float) -> Pool:
+    shares = np.array([rhythm.shares.get(length, 0) for rhythm in RHYTHMS])
+    chosen = rng.choice(len(RHYTHMS), int(count) + 1, p=shares / shares.sum())
+    drawn = [synthetic_series(rng, RHYTHMS[at], length + min(length, 1024) + 48) for at in chosen]
+    return Pool(
+        np.stack([values for values, _ in drawn], dtype=np.float32),
+        np.array([(rhythm.season, rhythm.long_season) for _, rhythm in drawn], dtype=np.float32),
+        np.array([rhythm.usual_horizon for _, rhythm in drawn]),
+    )
+
+
+def cut_windows(rng: np.random.Generator, pool: Pool, length: int, size: int) -> dict[str, torch.Tensor]:
+    rows, room = rng.integers(len(pool.values), size=size), pool.values.shape[1] - length
+    horizons = np.minimum(pool.horizons[rows] * np.exp(rng.normal(0, 0.5, size)), room).clip(min=2)
+    horizons = np.where(rng.random(size) < LONG_HORIZONS, rng.uniform(horizons, room), horizons).astype(int)
+    places = (np.arange(SCORED_STEPS) + rng.random((size, SCORED_STEPS))) / SCORED_STEPS
+    steps = 1 + (places**1.4 * horizons[:, None]).astype(int)
+    starts = rng.integers(room - horizons + 1)
+    past = np.lib.stride_tricks.sliding_window_view(pool.values, length, axis=1)[rows, starts]
+    future = pool.values[rows[:, None], (starts + length - 1)[:, None] + steps]
+
+    add_wild_values(rng, past)
+    observed = observed_masks(rng, length, size)
+    seasons = pool.seasons[rows] * (rng.random((size, 1)) > UNNAMED_SEASONS)
+    arrays = {
+        "past_values": past,
+        "past_observed_mask": observed,
+        "season_lengths": seasons.astype(np.float32),
+        "future_steps": steps,
+        "future_values": future,
+    }
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def add_wild_values(rng: np.random.Generator, past: np.ndarray) -> None:
+    """Dropped readings and sentinels, most of them recent. They are never labels, so the tails do not learn them."""
+    length = past.shape[1]
+    for row in np.flatnonzero(rng.random(len(past)) < WILD_WINDOWS):
+        ages = (length ** rng.random(rng.integers(1, 4))).astype(int)
+        if rng.random() < 0.3:
+            past[row, -ages] = 0
+        else:
+            past[row, -ages] = (np.abs(past[row]).mean() + past[row].std()) * 2 * 5000 ** (rng.random() ** 2)
+
+
+def observed_masks(rng: np.random.Generator, length: int, size: int) -> np.ndarray:
+    """Histories from half the batch's length up (the shortest batch from one value), some with gaps."""
+    shortest = 1 if length == LENGTHS[0] else length // 2
+    spans = rng.integers(shortest, length + 1, size)
+    if length == LENGTHS[-1]:  # all longer series are cut to this length
+        spans[rng.random(size) < 0.6] = length
+    observed = np.arange(length) >= length - spans[:, None]
+    for row in np.flatnonzero(rng.random(size) < 0.1):
+        first = length - spans[row]
+        if rng.random() < 0.5:
+            observed[row] &= rng.random(length) > 0.6 * rng.random() ** 2
+        else:
+            for start in rng.integers(first, length, rng.integers(1, 4)):
+                observed[row, start : start + 1 + int(spans[row] * 0.3 * rng.random() ** 3)] = False
+        observed[row, first] = True
+    return observed
