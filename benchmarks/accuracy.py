@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from datasets_used import TASKS, ett_metrics, load
+from datasets_used import SCRATCH, TASKS, ett_metrics, load
 from timing import print_row
 
 PLAIN = {
@@ -14,27 +14,36 @@ STEPWISE = {"decoding": "autoregressive"}
 
 
 def tasks(folder: Path) -> None:
-    print_row("task", "MASE", "WQL", "coverage", "draft MASE", "draft WQL", "seasonal naive MASE", "fit, s")
+    print_row("task", "MASE", "WQL", "coverage", "pretrained MASE", "pretrained WQL", "seasonal naive MASE", "fit, s")
     for name in TASKS:
         task = load(folder, name)
         forecaster = task.fit()
         table = task.metrics(forecaster)
-        ours, draft = table.loc["informer", ["MASE", "WQL", "coverage"]], table.loc["linear", ["MASE", "WQL"]]
-        print_row(name, *ours, *draft, table.MASE["seasonal_naive"], round(forecaster.fit_report.seconds))
+        ours, plain = table.loc["informer", ["MASE", "WQL", "coverage"]], table.loc["pretrained", ["MASE", "WQL"]]
+        print_row(name, *ours, *plain, table.MASE["seasonal_naive"], round(forecaster.fit_report.seconds))
 
 
 def ett(folder: Path) -> None:
-    print_row("data", "horizon", "MSE", "seasonal naive", "draft alone")
+    """Every 61st window, which reaches each hour of the day."""
+    print_row("data", "horizon", "MSE", "pretrained")
     for name in ("ETTh1", "ETTh2"):
         for horizon in (96, 192, 336, 720):
-            print_row(name, horizon, *ett_metrics(folder, name, horizon).MSE)
+            print_row(name, horizon, *ett_metrics(folder, name, horizon, stride=61).MSE[["informer", "pretrained"]])
 
 
-def paper(folder: Path) -> None:
-    print_row("columns", "horizon", "MSE", "seasonal naive", "draft alone")
+def scratch_ett(folder: Path) -> None:
+    print_row("data", "horizon", "MSE", "draft alone")
+    for name in ("ETTh1", "ETTh2"):
+        for horizon in (96, 192, 336, 720):
+            print_row(name, horizon, *ett_metrics(folder, name, horizon, config=SCRATCH).MSE[["informer", "linear"]])
+
+
+def scratch_paper(folder: Path) -> None:
+    print_row("columns", "horizon", "MSE", "draft alone", "seasonal naive")
     for only in (None, "OT"):
         for horizon in (24, 48, 168, 336, 720):
-            print_row(only or "all", horizon, *ett_metrics(folder, "ETTh1", horizon, only).MSE)
+            errors = ett_metrics(folder, "ETTh1", horizon, only, SCRATCH).MSE
+            print_row(only or "all", horizon, *errors[["informer", "linear", "seasonal_naive"]])
 
 
 def seeds(folder: Path) -> None:
@@ -67,7 +76,7 @@ def ablation(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tasks, ett, paper, seeds, ablation)}
+    parts = {part.__name__: part for part in (tasks, seeds, ett, scratch_ett, scratch_paper, ablation)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -36,7 +36,7 @@ class Task:
         return forecaster.fit(self.training, verbose=False, **options)
 
     def metrics(self, forecaster: Forecaster) -> pd.DataFrame:
-        return forecaster.backtest(self.frame, self.windows, self.stride).metrics
+        return forecaster.backtest(self.frame, self.windows, self.stride, align="series").metrics
 
 
 PANELS = {"tourism_monthly": (24, "MS"), "m4_hourly": (48, "h"), "car_parts": (12, "MS")}
@@ -47,6 +47,7 @@ DAY_AHEAD = {
     "vic_elec": ("vic_elec.csv", "Demand", 48, ["Temperature", "Holiday"], []),
     "beijing_pm25": ("beijing_pm25.csv", "pm2.5", 24, [], ["DEWP", "TEMP", "PRES", "Iws"]),
 }
+SCRATCH = {"d_model": 32}  # the recipe's own width, but naming it has `fit` train from scratch
 TASKS = [*PANELS, *DAY_AHEAD]
 ETT_TRAINING, ETT_PART = 8640, 2880
 

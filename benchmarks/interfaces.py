@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import torch
 import transformers
+from datasets_used import SCRATCH
 from gluonts.dataset.common import ListDataset
 from speed import batch_of, training_step
 from timing import print_row, seconds
@@ -67,8 +68,9 @@ def model() -> None:
 
 
 def tables() -> None:
-    forecaster, small = Forecaster(14), panel(200, 120)
-    report("fit, 1 series of 200 days", partial(Forecaster(14).fit, panel(1, 200), verbose=False), slow=True)
+    forecaster, small = Forecaster(14, config=SCRATCH), panel(200, 120)
+    single = Forecaster(14, config=SCRATCH)
+    report("fit, 1 series of 200 days", partial(single.fit, panel(1, 200), verbose=False), slow=True)
     report("fit, 200 series of 120 days", partial(forecaster.fit, small, holdout=28, verbose=False), slow=True)
     report("predict, 1 series", partial(forecaster.predict, panel(1, 120)))
     large = panel(10_000, 120)

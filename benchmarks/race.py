@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from built_in_recipe import BuiltIn
-from datasets_used import Task, load
+from datasets_used import SCRATCH, Task, load
 from timing import print_row
 
 from informer_hf import InformerForPrediction
@@ -47,7 +47,7 @@ def ours(task: Task, goal: tuple[float, float]) -> str:
     """A whole fit, selection and calibration included, at growing budgets."""
     for steps in BUDGETS:
         start = time.perf_counter()
-        forecaster = task.fit(max_steps=steps)
+        forecaster = task.fit(SCRATCH, max_steps=steps)
         seconds, scores = time.perf_counter() - start, task.metrics(forecaster).loc["informer"]
         if goal[0] >= scores.MASE and goal[1] >= scores.WQL:
             return f"{seconds:.1f} s (max_steps={steps})"

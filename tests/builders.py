@@ -11,6 +11,7 @@ from informer_hf import Forecaster, InformerConfig, InformerForPrediction
 from informer_hf.data.loading import training_store
 
 SMALL = {"prediction_length": 6, "context_length": 12, "lags_sequence": [1, 2, 5], "d_model": 16, "init_std": 0.2}
+SCRATCH = {"d_model": 32}  # the recipe's own width, but naming it has `fit` train from scratch
 NO_DROPOUT = dict.fromkeys(
     ["dropout", "attention_dropout", "activation_dropout", "encoder_layerdrop", "decoder_layerdrop"], 0.0
 )
@@ -35,7 +36,7 @@ def batch_for(config, size=3, seed=0, past=None):
 
     values = torch.poisson(torch.full((size, past + horizon, *targets), 8.0), generator=generator)
     time = reals(past + horizon, config.num_time_features + config.num_dynamic_real_features)
-    if config.time_embedding != "continuous":
+    if config.time_cardinality:
         time[..., : config.num_time_features] = codes(config.time_cardinality, past + horizon)
     batch = {
         "past_values": values[:, :past].clone(),
@@ -76,6 +77,10 @@ def daily_sales(stores=("Leeds", "York", "Bath"), days=150, seed=0):
 
 def one_series(values, freq="D", start="2024-01-01"):
     return pd.DataFrame({"date": pd.date_range(start, periods=len(values), freq=freq), "y": values})
+
+
+def panel_of(rows, freq="D"):
+    return pd.concat([one_series(row, freq).assign(id=number) for number, row in enumerate(rows)], ignore_index=True)
 
 
 def stored(data, holdout=0, **declared):

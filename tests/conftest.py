@@ -14,6 +14,7 @@ for switch in (
     *(f"HF_HUB_DISABLE_{name}" for name in ("TELEMETRY", "PROGRESS_BARS", "XET")),
 ):
     os.environ[switch] = "1"
+os.environ["OMP_NUM_THREADS"] = "1"  # the tests run in several processes
 for inherited in ("HF_HUB_OFFLINE", "HF_HUB_CACHE"):
     os.environ.pop(inherited, None)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from builders import daily_sales, one_series, quick_fit
+from builders import SCRATCH, daily_sales, one_series, quick_fit
 from pandas.testing import assert_frame_equal
 from torch.testing import assert_close
 
@@ -72,7 +72,7 @@ def test_short_and_long_series_go_together_and_a_short_one_works_alone():
     short = one_series(50 + rng.random(30))
     assert quick_fit(short).predict(short)["0.5"].between(49, 52).all()
     with pytest.raises(ValueError, match=r"at least 48 rows.*longest has 30"):
-        quick_fit(short, horizon=24)
+        quick_fit(short, horizon=24, config=SCRATCH)
 
 
 @pytest.mark.parametrize(("level", "step"), [(0, 0), (7.5, 0), (1e-6, 1e-8), (1e9, 1), (1000, 0.001)])
@@ -109,10 +109,12 @@ def test_a_series_that_was_never_negative_stays_so_and_counts_are_whole():
 def test_the_same_seed_gives_the_same_model_and_the_global_state_is_left_alone(sales):
     state = torch.get_rng_state()
     first, again, other = (
-        quick_fit(sales, target="sales", fit={"seed": seed}).model.state_dict() for seed in (1, 1, 2)
+        quick_fit(sales, target="sales", config=SCRATCH, fit={"seed": seed}).model.state_dict() for seed in (1, 1, 2)
     )
     assert_close(first, again, atol=0, rtol=0)
     assert not torch.equal(first["readout.fc1.weight"], other["readout.fc1.weight"])
+    first, again = (quick_fit(sales, target="sales", known_covariates="promo").model.state_dict() for _ in range(2))
+    assert_close(first, again, atol=0, rtol=0)
     assert torch.equal(torch.get_rng_state(), state)
 
 
@@ -153,9 +155,10 @@ def test_a_bad_request_is_refused_with_its_cause(call, message):
 def test_a_series_that_fell_silent_is_forecast_from_its_last_values_with_a_warning(sales):
     frame = sales.assign(sales=sales.sales.mask((sales.store == "York") & (sales.date > "2024-02-15")))
     with pytest.warns(UserWarning, match="'sales' for store 'York' has no value in its last"):
-        rows = quick_fit(frame, target="sales").predict(frame).query("store == 'York'")
+        rows = quick_fit(frame, target="sales", config=SCRATCH).predict(frame).query("store == 'York'")
     assert str(rows.date.min().date()) == "2024-05-30"
     assert rows["0.5"].between(95, 155).all()
+    assert quick_fit(frame, target="sales").predict(frame).query("store == 'York'")["0.5"].between(95, 155).all()
 
 
 @pytest.mark.parametrize("method", ["fit", "predict", "sample", "backtest", "push_to_hub", "from_pretrained"])

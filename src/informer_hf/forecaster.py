@@ -13,11 +13,12 @@ from accelerate import Accelerator
 
 from informer_hf.checkpoint import hub
 from informer_hf.checkpoint.card import CARD_METRICS
-from informer_hf.checkpoint.format import Checkpoint, is_saved_forecaster, load_checkpoint, locate
-from informer_hf.checkpoint.wrapping import wrap
+from informer_hf.checkpoint.format import Checkpoint, load_checkpoint, locate
+from informer_hf.checkpoint.opening import open_checkpoint
 from informer_hf.data.calendars import holiday_calendar
 from informer_hf.data.loading import Columns, Declared, describe, forecasting_store, training_store
 from informer_hf.data.schema import Schema
+from informer_hf.data.windows import WindowCutter
 from informer_hf.evaluation.backtest import MODEL, BacktestReport, Method, holdout_for, rolling_windows
 from informer_hf.evaluation.baselines import seasonal_naive
 from informer_hf.evaluation.diagnosis import Diagnosis, diagnose_attention
@@ -34,12 +35,15 @@ from informer_hf.inference.forecasts import (
 from informer_hf.integrations.window_dataset import WindowDataset
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.pretraining.shipped import PRETRAINED
+from informer_hf.training.adapting.job import Job
+from informer_hf.training.adapting.network import freeze_pretrained
+from informer_hf.training.adapting.stages import adapt
 from informer_hf.training.fitting import Fit, linear_baseline
-from informer_hf.training.options import FitOptions
-from informer_hf.training.recipe import check_request
+from informer_hf.training.options import FitOptions, default_accelerator
+from informer_hf.training.recipe import SUPPORT_FIELDS, Bounds, bound_fields, changes_the_network, check_request
 from informer_hf.training.report import FitReport
 from informer_hf.training.resizing import resize_embeddings
-from informer_hf.training.splits import Examples, check_long_enough, error_units, trained_lengths
+from informer_hf.training.splits import Examples, check_long_enough, error_units, is_long_enough, trained_lengths
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,10 +66,12 @@ class Forecaster:
         known_covariates: Columns whose future is known, such as promotions.
         past_covariates: Columns that are known up to the present only.
         static_covariates: Columns that are constant within a series.
-        config: `InformerConfig` fields that override the recipe's choices.
+        config: `InformerConfig` fields. Any but `nonnegative` and `whole_numbers` changes the network, which is
+            then trained from scratch, as it is with `joint`.
         holidays: A country code, whose public holidays become known covariates.
         aggregate: How rows that fall in one step are joined, such as "sum" or "mean".
         joint: Whether several targets share one window. By default each is forecast as a series of its own.
+        bounds: The lowest and the highest value that a forecast may take. Either may be None.
     """
 
     def __init__(
@@ -83,8 +89,9 @@ class Forecaster:
         holidays: str | None = None,
         aggregate: str | None = None,
         joint: bool = False,
+        bounds: Bounds | None = None,
     ) -> None:
-        self.overrides = dict(config or {})
+        self.overrides = dict(config or {}) | bound_fields(bounds)
         check_request(prediction_length, self.overrides)
         if holidays is not None:
             holiday_calendar(holidays)
@@ -110,6 +117,7 @@ class Forecaster:
         *,
         holidays: str | None = None,
         aggregate: str | None = None,
+        bounds: Bounds | None = None,
         device: str | torch.device | None = None,
     ) -> Self:
         """The model that ships with the package, which forecasts any table with no `fit`.
@@ -119,6 +127,7 @@ class Forecaster:
             target, timestamp_column, id_column, freq, aggregate: As in the constructor. What is not given is found
                 anew in each table.
             known_covariates, past_covariates, static_covariates, holidays: Likewise. Only `fit` makes use of them.
+            bounds: As in the constructor.
             device: By default a CUDA GPU if there is one.
 
         Returns:
@@ -134,9 +143,10 @@ class Forecaster:
             *covariates,
             holidays=holidays,
             aggregate=aggregate,
+            bounds=bounds,
         )
         checkpoint = load_checkpoint(Path(PRETRAINED))
-        checkpoint.model.config.prediction_length = forecaster.prediction_length
+        checkpoint.model.config.update({"prediction_length": forecaster.prediction_length} | forecaster.overrides)
         checkpoint.columns = forecaster.declared
         return forecaster._loaded(checkpoint, device)
 
@@ -172,6 +182,7 @@ class Forecaster:
         refit: bool = True,
         seed: int = 0,
         *,
+        align: str = "calendar",
         batch_size: int | None = None,
         learning_rate: float | None = None,
         freeze_encoder: bool = False,
@@ -182,16 +193,17 @@ class Forecaster:
         accelerator: Accelerator | None = None,
         verbose: bool = True,
     ) -> Self:
-        """Train, validate and calibrate. A loaded forecaster continues from its weights, and a new one starts afresh.
+        """Learn what the data can add to the pretrained model, and calibrate. A loaded forecaster goes on from its own.
 
         Args:
             data: The history.
-            holdout: Steps at the end of each series that are kept out of everything, for a backtest.
-            max_steps: Optimiser steps in all. 0 gives the linear draft alone. By default it follows from the data.
+            holdout: Steps at the end that are kept out of everything, for a backtest.
+            max_steps: Optimiser steps in all. 0 trains no network. By default it follows from the data.
             time_limit: Seconds after which training stops. The draft and calibration still run.
             validation_length: Steps at the end of each series to validate on. By default it follows from the data.
             refit: Whether to go on to train on the validation steps too.
             seed: The same seed gives the same model on one machine and thread count.
+            align: "calendar" holds out the same dates in every series, and "series" each one's own last steps.
             batch_size: Windows in a step, over all processes. By default it follows from the model.
             learning_rate: The peak rate. By default it follows from the model.
             freeze_encoder: Whether the encoder's weights stay as they are.
@@ -207,6 +219,7 @@ class Forecaster:
         """
         options = FitOptions(
             holdout=holdout,
+            align=align,
             max_steps=max_steps,
             time_limit=time_limit,
             validation_length=validation_length,
@@ -222,15 +235,29 @@ class Forecaster:
             accelerator=accelerator,
             verbose=verbose,
         )
-        base = self.model if self._continues and isinstance(self.columns, Schema) else None
-        store, schema = training_store(data, self.declared if base is None else self.schema, holdout)
-        check_long_enough(store, self.prediction_length, holdout)
-        run = Fit(store, schema, self.prediction_length, self.overrides, options, base)
-        speaks = options.verbose and run.accelerator.is_main_process
+        return self._fit(data, options)
+
+    def _fit(self, data: TableLike, options: FitOptions, trainable: bool = False) -> Self:
+        base = self._checkpoint if self._continues else None
+        columns = self.declared if base is None else base.columns
+        store, schema = training_store(data, columns, options.holdout, options.align)
+        schema.support |= {name: self.overrides[name] for name in SUPPORT_FIELDS if name in self.overrides}
+        accelerator = options.accelerator or default_accelerator()
+        speaks = options.verbose and accelerator.is_main_process
         if speaks:
             print(f"Training on {describe(store, schema)}.", file=sys.stderr)
-        model, report = run.run()
-        self._fitted, self._last_backtest = Checkpoint(model, schema, report, base_model=self._source), None
+        if base is None and not schema.joint and not changes_the_network(self.overrides):
+            base = load_checkpoint(Path(PRETRAINED))
+        if base is not None and base.model.config.mixes_drafts:
+            job = Job(store, schema, self.prediction_length, options, accelerator)
+            model, report = adapt(base.model, job, self.overrides, base.report, trainable)
+        else:
+            check_long_enough(store, self.prediction_length, options.holdout)
+            earlier = base.model if base else None
+            model, report = Fit(store, schema, self.prediction_length, self.overrides, options, earlier).run()
+        pretraining = base.pretraining if base else None
+        self._fitted = Checkpoint(model, schema, report, base_model=self._source, pretraining=pretraining)
+        self._last_backtest = None
         if speaks:
             print(report, file=sys.stderr)
         return self
@@ -323,17 +350,19 @@ class Forecaster:
         stride: int | None = None,
         quantile_levels: Sequence[float] = (0.1, 0.5, 0.9),
         *,
+        align: str = "calendar",
         batch_size: int | None = None,
         seed: int = 0,
         accelerator: Accelerator | None = None,
     ) -> BacktestReport:
-        """Forecast the last horizons of each series, beside two baselines. None may have been trained on.
+        """Forecast the last horizons of each series, beside the baselines. None may have been trained on.
 
         Args:
             data: The history, with the steps that `fit` held out.
             windows: How many horizons.
             stride: The steps from one to the next. By default a horizon.
             quantile_levels: The levels in the report's `forecasts`.
+            align: As in `fit`.
             batch_size, seed, accelerator: As in `predict`.
 
         Returns:
@@ -341,17 +370,20 @@ class Forecaster:
         """
         model, levels = self.model, checked_levels(quantile_levels)
         cutter = cutter_of(model, self.columns, data, from_the_end=False)
-        chosen = rolling_windows(cutter, windows, stride, trained_lengths(cutter.store, cutter.schema))
-        before = cutter.store.until(cutter.store.lengths - holdout_for(self.prediction_length, windows, stride))
+        chosen = rolling_windows(cutter, windows, stride, trained_lengths(cutter.store, cutter.schema), align)
+        before = cutter.store.until(cutter.store.held_out(holdout_for(self.prediction_length, windows, stride), align))
         linear = cache(partial(linear_baseline, model, cutter, before))
+        pretrained = cache(partial(_pretrained_baseline, cutter, model.device))
 
         def methods(batching: Batching) -> dict[str, Method]:
             found: dict[str, Method] = {
                 MODEL: partial(model_forecasts, model, cutter, **batching),
                 "seasonal_naive": partial(seasonal_naive, cutter, units=error_units(before)),
             }
-            if not model.config.mixes_drafts:
+            if isinstance(self.columns, Schema) and is_long_enough(before, self.prediction_length):
                 found["linear"] = lambda chosen, levels: model_forecasts(*linear(), chosen, levels, **batching)
+            if isinstance(self.columns, Schema) and not self.columns.joint:
+                found["pretrained"] = lambda chosen, levels: model_forecasts(*pretrained(), chosen, levels, **batching)
             return found
 
         batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
@@ -388,7 +420,8 @@ class Forecaster:
     ) -> tuple[WindowDataset, WindowDataset]:
         """Cut windows for training `self.model` in a loop of your own.
 
-        A new forecaster first builds its model and solves its draft. Afterwards, `fit(data, max_steps=0)` calibrates.
+        A new forecaster first builds its model and solves its draft. The pretrained weights are frozen, until you call
+        `model.requires_grad_()`. Afterwards, `fit(data, max_steps=0)` calibrates.
 
         Args:
             data: The history.
@@ -398,13 +431,15 @@ class Forecaster:
             The training windows and the validation windows.
         """
         tail = validation_length or 2 * self.prediction_length
-        if self._fitted is None:
-            self.fit(data, holdout=tail, max_steps=0, verbose=False)
+        if self._fitted is None or (self.model.config.mixes_drafts and self.model.adapter is None):
+            self._fit(data, FitOptions(tail, max_steps=0, verbose=False, align="series"), trainable=True)
         store, schema = training_store(data, self.schema)
         splits = np.maximum(store.lengths - tail, 0)
         schema.record_training(store.keys, store.first_steps + splits)
         self._fitted = Checkpoint(resize_embeddings(self.model, schema, store), schema, base_model=self._source)
         self._continues, self._last_backtest = True, None
+        if self.model.adapter is not None:
+            freeze_pretrained(self.model)
         examples = Examples.of(store, schema, self.model.config, splits)
         training = examples.until(splits)
         return WindowDataset(training, training.origins()), WindowDataset(examples, examples.origins_from(splits))
@@ -468,6 +503,7 @@ class Forecaster:
         cache_dir: str | Path | None = None,
         local_files_only: bool = False,
         force_download: bool = False,
+        prediction_length: int | None = None,
         freq: str | int | None = None,
         target: Columns = None,
         timestamp_column: Columns = None,
@@ -488,7 +524,8 @@ class Forecaster:
             cache_dir: Where downloads are kept.
             local_files_only: Whether to use the cache alone.
             force_download: Whether to ignore the cache.
-            freq, target, timestamp_column, id_column, aggregate: For a bare model, as in the constructor.
+            prediction_length, freq, target, timestamp_column, id_column, aggregate: As in the constructor: for a
+                bare model, or to take a fitted model's pretrained network to another table.
             known_covariates, past_covariates, static_covariates: Likewise.
             categories: For a bare model, the values of its id column and static categories, in code order.
 
@@ -513,16 +550,7 @@ class Forecaster:
             "static_covariates": static_covariates,
             "aggregate": aggregate,
         }
-        stated = [name for name, value in (columns | {"categories": categories}).items() if value is not None]
-        declared = Declared.of(**columns, holidays=None)
-        if not is_saved_forecaster(folder):
-            checkpoint = wrap(InformerForPrediction.from_pretrained(folder), declared, categories or {})
-        else:
-            checkpoint = load_checkpoint(folder)
-            if stated and isinstance(checkpoint.columns, Schema):
-                raise ValueError(f"{source} was fitted, and knows its columns. Leave out {', '.join(stated)}.")
-            if stated:
-                checkpoint.columns = declared
+        checkpoint = open_checkpoint(folder, columns, categories, prediction_length)
         forecaster = cls(checkpoint.model.config.prediction_length)
         forecaster._source = None if Path(source).expanduser().is_dir() else str(source)
         return forecaster._loaded(checkpoint, device)
@@ -552,3 +580,8 @@ class Forecaster:
         if wanted and self._last_backtest is None:
             raise ValueError("card_plot shows a backtest, so run `backtest` first.")
         return self._last_backtest.plot() if wanted and self._last_backtest else None
+
+
+def _pretrained_baseline(cutter: WindowCutter, device: torch.device) -> tuple[InformerForPrediction, WindowCutter]:
+    model = load_checkpoint(Path(PRETRAINED)).model.to(device)
+    return model, WindowCutter.for_config(cutter.store, cutter.schema, model.config, cutter.horizon)

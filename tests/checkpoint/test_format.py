@@ -35,10 +35,11 @@ def test_the_bare_model_alone_reproduces_the_forecast(saved, fitted, upcoming):
     assert bare.quantiles.flatten().tolist() == fitted.predict(upcoming)["0.9"].tolist()
 
 
-def test_a_checkpoint_of_format_1_still_gives_its_forecast():
-    forecaster = Forecaster.from_pretrained(FIXTURES / "format_1")
-    expected = pd.read_csv(FIXTURES / "format_1_forecast.csv", parse_dates=["date"])
-    found = forecaster.predict(FIXTURES / "format_1_history.csv").astype({"store": object})
+@pytest.mark.parametrize("name", ["format_1", "format_2"])
+def test_a_checkpoint_of_each_format_still_gives_its_forecast(name):
+    forecaster = Forecaster.from_pretrained(FIXTURES / name)
+    expected = pd.read_csv(FIXTURES / f"{name}_forecast.csv", parse_dates=["date"])
+    found = forecaster.predict(FIXTURES / f"{name}_history.csv").astype({"store": object})
     assert_frame_equal(found, expected, rtol=1e-4)
 
 

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -38,6 +39,6 @@ def test_a_built_in_checkpoint_is_wrapped_by_stating_its_frequency_and_columns(t
     assert json.loads((tmp_path / "ours" / "config.json").read_text())["cardinality"] == [4]
 
 
-def test_a_saved_forecaster_refuses_to_be_told_its_columns(saved):
+def test_a_forecaster_trained_from_scratch_refuses_to_be_told_its_columns():
     with pytest.raises(ValueError, match="Leave out freq, target"):
-        Forecaster.from_pretrained(saved, freq="D", target="sales")
+        Forecaster.from_pretrained(Path(__file__).parents[1] / "fixtures" / "format_1", freq="D", target="sales")

@@ -32,7 +32,7 @@ def test_a_two_column_file_gives_dated_rows_in_its_own_units(run):
     assert rows.date.tolist() == [f"2024-07-{day}" for day in range(19, 24)]
     np.testing.assert_allclose(rows["0.5"], 5000 + 100 * np.sin(np.arange(200, 205) * 2 * np.pi / 7), atol=1)
     assert err.startswith("Read days.csv: ")
-    assert "seasonal naive" in err
+    assert "repeating the last season" in err
 
 
 def test_ids_come_back_as_typed_and_stay_text_in_a_sheet(run):
@@ -58,7 +58,13 @@ def test_fit_then_predict_backtest_diagnose_and_fine_tune(run, sales):
 
 def test_backtest_fits_on_what_precedes_its_windows(run):
     out = run("backtest sales.csv --horizon 7 --windows 2 --max-steps 5 -o rows.parquet --plot backtest.png").out
-    assert [line.split()[0] for line in out.splitlines()] == ["model", "informer", "seasonal_naive", "linear"]
+    assert [line.split()[0] for line in out.splitlines()] == [
+        "model",
+        "informer",
+        "seasonal_naive",
+        "linear",
+        "pretrained",
+    ]
     assert len(pd.read_parquet("rows.parquet")) == 42
 
 
@@ -94,3 +100,11 @@ def test_help_imports_nothing_slow():
     code = "import sys; from informer_hf.cli.arguments import parser; parser().format_help(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
     assert not {"torch", "pandas", "numpy", "transformers"} & set(loaded)
+
+
+def test_a_named_target_that_rises_steadily_is_not_taken_for_a_time(run):
+    pd.DataFrame({"total": np.arange(30) * 5 + 100, "visits": np.arange(30) ** 2 % 7}).to_csv("rows.csv", index=False)
+    printed = pd.read_csv(io.StringIO(run("forecast rows.csv --target total --horizon 2 --no-fit").out))
+    assert (
+        printed["0.5"].tolist() == Forecaster.pretrained(2, "total").predict("rows.csv")["0.5"].tolist() == [250, 255]
+    )

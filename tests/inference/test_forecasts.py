@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
-from builders import draw
+from builders import draw, panel_of
+from pandas.testing import assert_frame_equal
 
+from informer_hf import Forecaster
 from informer_hf.inference.forecasts import cutter_of, last_windows
 
 
@@ -10,11 +12,34 @@ def test_samples_agree_with_predict_and_with_the_bare_model(fitted, upcoming):
     assert paths.shape == (3, 4000, 7)
     np.testing.assert_allclose(paths.mean(axis=1).ravel(), rows["mean"], atol=0.3)
     np.testing.assert_allclose(np.quantile(paths, 0.9, axis=1).ravel(), rows["0.9"], atol=0.5)
-    cutter = cutter_of(fitted.model, fitted.schema, upcoming)
-    windows = last_windows(cutter)
-    np.testing.assert_array_equal(paths, draw(fitted.model, cutter.cut(windows), samples=4000, seed=0))
+    alone = upcoming[upcoming.store == "York"]
+    cutter = cutter_of(fitted.model, fitted.schema, alone)
+    np.testing.assert_array_equal(
+        fitted.sample(alone), draw(fitted.model, cutter.cut(last_windows(cutter)), samples=100)
+    )
 
 
 def test_bad_quantile_levels_are_refused(fitted, upcoming):
     with pytest.raises(ValueError, match="between 0 and 1"):
         fitted.predict(upcoming, quantile_levels=[10, 90])
+
+
+@pytest.mark.parametrize("shared", [0, 8])
+@pytest.mark.parametrize("wide", [False, True])
+def test_paths_of_series_and_targets_move_together_as_their_errors_do(shared, wide):
+    rng = np.random.default_rng(0)
+    rows = 100 + rng.normal(0, shared, 300) + rng.normal(0, 4, (20, 300))
+    frame = panel_of(rows).pivot(index="date", columns="id", values="y").add_prefix("y_") if wide else panel_of(rows)
+    paths = Forecaster.pretrained(5).sample(frame, num_samples=2000)
+    totals = paths[0].sum(axis=-1) if wide else paths.sum(axis=0)
+    width = np.diff(np.quantile(totals, [0.1, 0.9], axis=0), axis=0).mean()
+    assert width == pytest.approx(2.563 * rows.sum(axis=0).std(), rel=0.25)
+
+
+def test_a_fitted_model_forecasts_up_to_its_horizon(fitted, upcoming):
+    whole = fitted.predict(upcoming)
+    assert_frame_equal(
+        fitted.predict(upcoming, prediction_length=3), whole.groupby("store").head(3).reset_index(drop=True)
+    )
+    with pytest.raises(ValueError, match="fitted for 7 steps"):
+        fitted.predict(upcoming, prediction_length=8)

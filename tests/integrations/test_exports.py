@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -6,7 +8,7 @@ import transformers
 from builders import batch_for, quick_fit, small_model
 from torch.testing import assert_close
 
-from informer_hf import PRETRAINED, InformerForPrediction
+from informer_hf import PRETRAINED, Forecaster, InformerForPrediction
 from informer_hf.inference.forecasts import cutter_of, last_windows
 from informer_hf.integrations.exports import export_built_in, export_onnx
 
@@ -35,10 +37,28 @@ def test_an_export_with_a_long_horizon_keeps_the_decoder_that_its_weights_were_t
 
 
 def test_an_export_that_cannot_work_names_the_options_in_the_way(fitted, tmp_path):
-    with pytest.raises(ValueError, match=r"decoding='generative'.*patch_length=.*draft_length="):
+    with pytest.raises(ValueError, match=r"decoding='generative'.*mixes_drafts=True"):
         export_built_in(fitted.model, tmp_path)
     with pytest.raises(ValueError, match="decoding='generative'"):
         export_onnx(small_model(), tmp_path / "model.onnx")
+
+
+def test_a_fitted_pretrained_model_in_onnx_equals_torch(sales, upcoming, tmp_path):
+    forecaster = Forecaster(7, "sales", known_covariates="promo")
+    forecaster.window_datasets(sales)
+    model = forecaster.model
+    torch.nn.init.normal_(model.adapter.output.weight, std=0.05)
+    export_onnx(model, tmp_path / "model.onnx")
+    cutter = cutter_of(model, forecaster.schema, upcoming)
+    cutter = replace(cutter, past_length=model.config.past_length)
+    batch = cutter.cut(last_windows(cutter), labelled=True)
+    del batch["future_values"]
+    batch["past_values"] = batch["past_values"].float()
+    batch["past_values"][0, -5] = 1e5
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    _, quantiles = session.run(None, {name: tensor.numpy() for name, tensor in batch.items()})
+    expected = model.predict_quantiles(model.config.quantile_levels, **batch).quantiles
+    np.testing.assert_allclose(quantiles[..., 0], expected, rtol=2e-3, atol=0.05)
 
 
 def test_onnx_equals_torch_at_any_batch_size(sales, tmp_path):

@@ -9,14 +9,23 @@ import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.tracking import GeneralTracker
-from builders import daily_sales, quick_fit
+from builders import SCRATCH, daily_sales, quick_fit
 from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from informer_hf import Forecaster, InformerForPrediction, ProbSparseAttention
 from informer_hf.training.loop import Loop
 
-ROLES = {"target": "sales", "known_covariates": "promo"}
+COLUMNS = {"target": "sales", "known_covariates": "promo"}
+ROLES = COLUMNS | {"config": SCRATCH}
+
+
+@pytest.fixture(scope="module")
+def saved(sales, tmp_path_factory):
+    """Trained from scratch, without the last 21 days."""
+    folder = tmp_path_factory.mktemp("saved")
+    quick_fit(sales, max_steps=120, fit={"holdout": 21}, **ROLES).save_pretrained(folder)
+    return folder
 
 
 @pytest.fixture
@@ -53,9 +62,9 @@ def test_a_nan_loss_stops_training_with_the_cause_and_keeps_the_best_weights(sal
     assert forecaster.predict(upcoming)["mean"].between(60, 220).all()
 
 
-@pytest.mark.parametrize("killed_after", [25, 42])
-def test_a_killed_run_resumes_to_the_same_weights(sales, tmp_path, monkeypatch, killed_after):
-    unbroken, step, calls = quick_fit(sales, max_steps=55, **ROLES), Loop._step, []
+@pytest.mark.parametrize(("killed_after", "roles"), [(25, ROLES), (42, ROLES), (25, COLUMNS)])
+def test_a_killed_run_resumes_to_the_same_weights(sales, tmp_path, monkeypatch, killed_after, roles):
+    unbroken, step, calls = quick_fit(sales, max_steps=55, **roles), Loop._step, []
 
     def mortal(*arguments):
         calls.append(None)
@@ -64,7 +73,7 @@ def test_a_killed_run_resumes_to_the_same_weights(sales, tmp_path, monkeypatch, 
         return step(*arguments)
 
     monkeypatch.setattr(Loop, "_step", mortal)
-    resumable = {"max_steps": 55, "fit": {"checkpoint_dir": tmp_path}, **ROLES}
+    resumable = {"max_steps": 55, "fit": {"checkpoint_dir": tmp_path}, **roles}
     with pytest.raises(KeyboardInterrupt):
         quick_fit(sales, **resumable)
     assert_close(quick_fit(sales, **resumable).model.state_dict(), unbroken.model.state_dict(), atol=0, rtol=0)
@@ -101,14 +110,15 @@ class Notebook(GeneralTracker):
         self.entries.append((step, sorted(values)))
 
 
+@pytest.mark.parametrize("roles", [ROLES, COLUMNS])
 def test_mixed_precision_accumulation_and_trackers_come_from_the_accelerator(
-    sales, upcoming, monkeypatch, fresh_accelerate
+    sales, upcoming, monkeypatch, fresh_accelerate, roles
 ):
     notebook, precisions = Notebook(), []
     accelerator = Accelerator(cpu=True, mixed_precision="bf16", gradient_accumulation_steps=2, log_with=notebook)
     accelerator.init_trackers("test")
     spy_on_forward(monkeypatch, lambda *_: precisions.append(torch.is_autocast_enabled("cpu")))
-    forecaster = quick_fit(sales, max_steps=10, fit={"accelerator": accelerator, "refit": False}, **ROLES)
+    forecaster = quick_fit(sales, max_steps=10, fit={"accelerator": accelerator, "refit": False}, **roles)
     assert precisions == [True] * 20
     assert notebook.entries == [(10, ["selection/training_loss", "selection/validation_loss"])]
     assert forecaster.predict(upcoming)["mean"].between(60, 220).all()
@@ -134,7 +144,7 @@ def test_the_curricula_end_at_the_configs_values(sales, monkeypatch):
     )
     schedules = {"initial_context_length": 8, "initial_sampling_factor": 8, "refit": False}
     config = {"context_length": 64, "patch_length": 1, "sampling_factor": 4}
-    model = quick_fit(sales, max_steps=12, fit=schedules, config=config, **ROLES).model
+    model = quick_fit(sales, max_steps=12, fit=schedules, config=config, **COLUMNS).model
     assert (seen[0], seen[3], seen[6], seen[-1]) == ((4, 8), (12, 6), (32, 4), (32, 4))
     assert (model.config.context_length, model.config.sampling_factor, factor(model)) == (64, 4, 4)
 

@@ -9,6 +9,7 @@ import torch
 from accelerate import Accelerator
 
 from informer_hf import Forecaster
+from informer_hf.pretraining.run import Pretraining, initial_model, pretrain
 
 folder = Path(sys.argv[1])
 data = pd.read_parquet(folder / "data.parquet")
@@ -17,7 +18,10 @@ forecaster = Forecaster(7, "sales", known_covariates="promo", config=config).fit
 
 accelerator = Accelerator(cpu=True)
 rank = accelerator.process_index
-torch.save(forecaster.model.state_dict(), folder / f"weights{rank}.pt")
+adapted = Forecaster(7, "sales", known_covariates="promo").fit(data, max_steps=20).model
+pretrained = initial_model(0)
+pretrain(pretrained, Pretraining(steps=3, batch_size=4))
+torch.save([model.state_dict() for model in (forecaster.model, adapted, pretrained)], folder / f"weights{rank}.pt")
 report = forecaster.fit_report.recipe | {"processes": accelerator.num_processes}
 (folder / f"report{rank}.json").write_text(json.dumps(report))
 forecaster.predict(data, accelerator=accelerator).to_parquet(folder / f"forecast{rank}.parquet")

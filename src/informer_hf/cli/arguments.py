@@ -44,7 +44,7 @@ def parser() -> Parser:
     fit = command("fit", "train on a file and save the model", _file, _training, _columns, _hub)
     fit.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where to save the model")
     fit.add_argument("--from", dest="model", metavar="MODEL", help="continue from this folder or Hub repository")
-    fit.add_argument("--holdout", type=_whole(0), default=0, metavar="N", help="leave out each series' last N steps")
+    fit.add_argument("--holdout", type=_whole(0), default=0, metavar="N", help="leave out the last N steps")
     predict = command("predict", "forecast with a saved model", _model, _file, _forecasts, _future, _hub)
     predict.add_argument("--horizon", type=_whole(1), metavar="N", help="default: the saved model's")
     backtest = command(
@@ -112,6 +112,13 @@ def _training(command: argparse.ArgumentParser) -> None:
     add("--max-steps", type=_whole(0), metavar="N", help="training steps (default: from the data's size)")
     add("--time-limit", type=float, metavar="SECONDS", help="stop training after about this long")
     add("--seed", type=_whole(0), default=0, metavar="N", help="the same seed gives the same model (default: 0)")
+    add("--bounds", type=_bounds, metavar="LOW,HIGH", help="limits of the forecasts, such as 0,100 or ,100")
+    add(
+        "--align",
+        choices=["calendar", "series"],
+        default="calendar",
+        help="hold out the same dates in every series (default), or each one's own last steps",
+    )
     add("--joint", action="store_true", help="model several targets jointly, not as separate series")
     add(
         "--config", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="set an InformerConfig field"
@@ -158,6 +165,13 @@ def _levels(text: str) -> list[float]:
     if not all(0 < level < 1 for level in levels):
         raise argparse.ArgumentTypeError(f"expected levels between 0 and 1, such as 0.1,0.5,0.9, not {text!r}")
     return levels
+
+
+def _bounds(text: str) -> tuple[float | None, ...]:
+    try:
+        return tuple(float(end) if end.strip() else None for end in text.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected LOW,HIGH, such as 0,100, not {text!r}") from None
 
 
 def _setting(text: str) -> tuple[str, Any]:

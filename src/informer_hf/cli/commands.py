@@ -6,7 +6,7 @@ Paths are checked and files are read before torch is imported, so that most mist
 import json
 import sys
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 def forecast(options: Namespace) -> None:
     _check_paths(options)
-    table = _read(options.file, options, options.timestamp, options.id)
-    future = _read_future(options, options.timestamp, bool(options.known))
+    table = _read(options.file, options, _roles(options))
+    future = _read_future(options, _roles(options))
     forecaster = _new(options)
     if options.known and not options.no_fit:  # a gap in the future should not cost a whole training
         forecasting_store(table, training_store(table, forecaster.declared)[1], options.horizon, future)
@@ -35,7 +35,7 @@ def forecast(options: Namespace) -> None:
 
 
 def inspect(options: Namespace) -> None:
-    table = _read(options.file, options, options.timestamp, options.id)
+    table = _read(options.file, options, _roles(options))
     store, schema = training_store(table, Declared.of(**_declared(options)))
     facts, columns = summary(table, store, schema)
     if options.json:
@@ -62,8 +62,7 @@ def fit(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     _check_paths(options)
     forecaster, table = _forecaster_and_table(options)
-    roles = forecaster.columns.roles
-    _write_forecast(forecaster, table, _read_future(options, roles.time, bool(roles.known)), options)
+    _write_forecast(forecaster, table, _read_future(options, forecaster.columns.roles), options)
 
 
 def backtest(options: Namespace) -> None:
@@ -73,7 +72,7 @@ def backtest(options: Namespace) -> None:
         from informer_hf.evaluation.backtest import holdout_for
 
         _fit(forecaster, table, options, holdout_for(options.horizon, options.windows, options.stride))
-    report = forecaster.backtest(table, options.windows, options.stride, options.quantiles)
+    report = forecaster.backtest(table, options.windows, options.stride, options.quantiles, align=options.align)
     if options.output:
         write_table(report.forecasts, options.output)
     if options.plot:
@@ -144,24 +143,31 @@ def _check_paths(options: Namespace) -> None:
         check_output(options.plot, inputs, PLOT_SUFFIXES)
 
 
-def _read(path: str, options: Namespace, time: list[str] | None, ids: list[str] | None, freq: str = "") -> Table:
+def _read(path: str, options: Namespace, roles: Roles, freq: str = "") -> Table:
     dates = DateOptions(options.dayfirst, options.date_format, freq or getattr(options, "freq", None))
     given = {name: getattr(options, name) for name in ("decimal", "sheet", "encoding", "separator")}
-    table = read_file(path, ReadOptions(time, ids, dates, missing_values=options.missing, **given))
+    measured = [*roles.targets, *roles.covariates]
+    table = read_file(
+        path, ReadOptions(roles.time, roles.ids, dates, missing_values=options.missing, measured=measured, **given)
+    )
     print(f"Read {Path(path).name}: {table.reading}.", file=sys.stderr)
     return table
 
 
-def _read_future(options: Namespace, time: list[str] | None, is_used: bool) -> Table | None:
-    if options.future and not is_used:
+def _read_future(options: Namespace, roles: Roles) -> Table | None:
+    if options.future and not roles.known:
         raise ValueError("--future holds known covariates, but the model has none. Name them with --known.")
-    return _read(options.future, options, time, None) if options.future else None
+    return _read(options.future, options, replace(roles, ids=None)) if options.future else None
 
 
 def _declared(options: Namespace) -> dict[str, Any]:
     columns = {"target": options.target, "timestamp_column": options.timestamp, "id_column": options.id}
     covariates = {f"{kind}_covariates": getattr(options, kind) for kind in ("known", "past", "static")}
     return columns | covariates | {name: getattr(options, name) for name in ("freq", "aggregate", "holidays")}
+
+
+def _roles(options: Namespace) -> Roles:
+    return Declared.of(**_declared(options)).roles
 
 
 def _new(options: Namespace) -> "Forecaster":
@@ -172,15 +178,17 @@ def _new(options: Namespace) -> "Forecaster":
     if options.no_fit:
         if options.config or options.joint:
             raise ValueError("--no-fit takes the pretrained model as it is. Leave out --config and --joint.")
-        return Forecaster.pretrained(options.horizon, **_declared(options))
-    return Forecaster(options.horizon, config=dict(options.config), joint=options.joint, **_declared(options))
+        return Forecaster.pretrained(options.horizon, bounds=options.bounds, **_declared(options))
+    return Forecaster(
+        options.horizon, config=dict(options.config), joint=options.joint, bounds=options.bounds, **_declared(options)
+    )
 
 
 def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", Table]:
     if options.model is None:
-        table = _read(options.file, options, options.timestamp, options.id)
+        table = _read(options.file, options, _roles(options))
         return _new(options), table
-    if "config" in options and (any(_declared(options).values()) or options.config or options.joint):
+    if "config" in options and (any(_declared(options).values()) or options.config or options.joint or options.bounds):
         raise ValueError("A saved model knows its columns, frequency and config. Leave those options out.")
     from informer_hf.forecaster import Forecaster
 
@@ -188,7 +196,7 @@ def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", Table]:
     if "config" in options and options.horizon not in (None, forecaster.prediction_length):
         raise ValueError(f"The saved model's horizon is {forecaster.prediction_length}. Leave --horizon out.")
     roles, frequency = forecaster.columns.roles, forecaster.columns.frequency
-    return forecaster, _read(options.file, options, roles.time, roles.ids, str(frequency or ""))
+    return forecaster, _read(options.file, options, roles, str(frequency or ""))
 
 
 def _fit(forecaster: "Forecaster", table: Table, options: Namespace, holdout: int = 0) -> "Forecaster":
@@ -198,7 +206,7 @@ def _fit(forecaster: "Forecaster", table: Table, options: Namespace, holdout: in
 
     accelerator = default_accelerator(mixed_precision=options.mixed_precision)
     running = {"seed": options.seed, "checkpoint_dir": options.checkpoint_dir, "accelerator": accelerator}
-    return forecaster.fit(table, holdout, options.max_steps, options.time_limit, **running)
+    return forecaster.fit(table, holdout, options.max_steps, options.time_limit, align=options.align, **running)
 
 
 def _write_forecast(forecaster: "Forecaster", table: Table, future: Table | None, options: Namespace) -> None:

@@ -15,7 +15,20 @@ FIELDS = {
     "day_of_month": (31, 365 / 2),  # a day of the month needs many months to show
     "week_of_year": (53, 365),
     "month_of_year": (12, 365),
+    "hour_of_week": (168, 7),
+    "date": (12 * 31, 365),
 }
+OWN_SEASONS = (
+    "second_of_minute",
+    "minute_of_hour",
+    "hour_of_day",
+    "day_of_week",
+    "hour_of_week",
+    "week_of_year",
+    "month_of_year",
+)
+HOLIDAY = "holiday"  # a field whose codes are each holiday by name, and the steps around it
+HOLIDAY_OFFSETS = (3, -3, 2, -2, 1, -1, 0)  # where two meet, the later one here wins
 # The logarithm of a step's position in its series, which the built-in's published recipe adds.
 AGE = "age"
 HOLIDAY_COLUMNS = 3
@@ -34,6 +47,17 @@ def calendar_fields(frequency: Frequency, steps: int) -> list[str]:
         names = ["month_of_year"]
     else:
         names = []
+    return _seen_twice(names, frequency, steps)
+
+
+def many_valued_fields(frequency: Frequency, steps: int) -> list[str]:
+    """Likewise, the fields with hundreds of values, which only a regression can learn."""
+    if frequency.unit == "ns" and frequency.size < DAY:
+        return _seen_twice(["hour_of_week", "date"], frequency, steps)
+    return _seen_twice(["date"], frequency, steps) if (frequency.unit, frequency.size) == ("day", 1) else []
+
+
+def _seen_twice(names: list[str], frequency: Frequency, steps: int) -> list[str]:
     return [name for name in names if steps * frequency.days_per_step >= FEWEST_CYCLES * FIELDS[name][1]]
 
 
@@ -69,23 +93,57 @@ def gluonts_lags(frequency: Frequency, longest: int) -> list[int]:
 
 def calendar_values(times: pd.Index, fields: list[str], as_codes: bool) -> list[np.ndarray]:
     """Each field as a code from 0, or scaled to -0.5..0.5."""
-    suffix = "_index" if as_codes else ""
-    return [np.asarray(getattr(time_feature, name + suffix)(times)) for name in fields if name != AGE]
+    return [_field_values(times, name, as_codes) for name in fields if name not in (AGE, HOLIDAY)]
+
+
+def _field_values(times: pd.Index, name: str, as_codes: bool) -> np.ndarray:
+    if name == "hour_of_week":
+        return np.asarray(24 * times.dayofweek + times.hour)
+    if name == "date":
+        return np.asarray(31 * (times.month - 1) + times.day - 1)
+    return np.asarray(getattr(time_feature, f"{name}_index" if as_codes else name)(times))
 
 
 def holiday_values(times: pd.Index, frequency: Frequency, country: str) -> list[np.ndarray]:
     """The number of public holidays in each step's period, and in the periods before and after it."""
+    (days, span), (dates, _) = _periods(times, frequency), _holidays(times, country)
+    return [
+        np.searchsorted(dates, start + span) - np.searchsorted(dates, start)
+        for start in (days, days - span, days + span)
+    ]
+
+
+def holiday_labels(times: pd.Index, frequency: Frequency, country: str) -> np.ndarray:
+    """For each step, the nearest holiday with how many periods after it the step is, as in "Labor Day +1"; or ""."""
+    (days, span), (dates, names) = _periods(times, frequency), _holidays(times, country)
+    dates, labels = np.append(dates, np.iinfo(np.int64).max), np.full(len(days), "", dtype=object)
+    for offset in HOLIDAY_OFFSETS if span == 1 else HOLIDAY_OFFSETS[-3:]:
+        starts = days - offset * span
+        following = np.searchsorted(dates, starts)
+        inside = dates[following] < starts + span
+        labels[inside] = names[following[inside]] + f" {offset:+}"
+    return labels
+
+
+def holiday_names(times: pd.Index, frequency: Frequency, country: str) -> list[str]:
+    return sorted(set(holiday_labels(times, frequency, country)) - {""})
+
+
+def _periods(times: pd.Index, frequency: Frequency) -> tuple[np.ndarray, int]:
+    """The first day of each step's period, and the days in one."""
     days, span = local_nanoseconds(times.as_unit("ns")) // DAY, 1
     if frequency.unit == "month" or (frequency.unit == "day" and frequency.size > 1):
         span = round(frequency.days_per_step)
         if frequency.labels_end or frequency.month_day > 27:  # a stamp is its period's last day
             days = days - (span - 1)
-    years = range(times.year.min() - 1, times.year.max() + 2)
-    dates = np.array(sorted(holiday_calendar(country, years)), dtype="datetime64[D]").astype(np.int64)
-    return [
-        np.searchsorted(dates, start + span) - np.searchsorted(dates, start)
-        for start in (days, days - span, days + span)
-    ]
+    return days, span
+
+
+def _holidays(times: pd.Index, country: str) -> tuple[np.ndarray, np.ndarray]:
+    """The days and the names of all holidays around `times`, in order."""
+    named = holiday_calendar(country, range(times.year.min() - 1, times.year.max() + 2))
+    days = sorted(named)
+    return np.array(days, dtype="datetime64[D]").astype(np.int64), np.array([named[day] for day in days], dtype=object)
 
 
 def holiday_calendar(country: str, years: range = range(0)) -> dict:
@@ -93,7 +151,7 @@ def holiday_calendar(country: str, years: range = range(0)) -> dict:
 
     code, _, region = country.upper().partition("-")
     try:
-        return holidays.country_holidays(code, subdiv=region or None, years=years)
+        return holidays.country_holidays(code, subdiv=region or None, years=years, language="en_US")
     except NotImplementedError as error:
         raise ValueError(
             f"holidays={country!r} is not a known country code such as 'US' or 'AU-VIC': {error}"

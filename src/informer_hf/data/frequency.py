@@ -138,11 +138,12 @@ class Frequency:
         stamped = replace(self, opens=most_common(time_of_day))
         if self.unit == "day":
             return stamped
-        dates = days.astype("datetime64[D]")
+        distinct_days, counts = np.unique(days, return_counts=True)
+        dates = distinct_days.astype("datetime64[D]")
         months = dates.astype("datetime64[M]")
-        usual = most_common((dates - months).astype(np.int64)) + 1
+        usual = int(np.bincount((dates - months).astype(np.int64), counts).argmax()) + 1
         rules = [replace(stamped, month_day=day) for day in (1, MONTH_END, usual, LAST_WEEKDAY, FIRST_WEEKDAY)]
-        return max(rules, key=lambda rule: int((rule._day_in(months) == dates).sum()))
+        return max(rules, key=lambda rule: counts[rule._day_in(months) == dates].sum())
 
     @property
     def _first_open_day(self) -> np.datetime64:

@@ -15,7 +15,7 @@ from informer_hf.data.repeats import AGGREGATES
 from informer_hf.data.roles import Roles
 from informer_hf.data.schema import Schema
 from informer_hf.data.sources import tables_of
-from informer_hf.data.store import SeriesStore, joined
+from informer_hf.data.store import SeriesStore, joined, lengths_before_holdout
 from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
 from informer_hf.tables.columns import as_list, as_numbers, list_names, match_columns, plain_name
@@ -56,16 +56,25 @@ class Declared:
         return cls(roles, None if freq is None else Frequency.parse(freq), aggregate, holidays, joint)
 
     @classmethod
+    def like(cls, columns: "Declared | Schema") -> "Declared":
+        return cls(columns.roles, columns.frequency, columns.aggregate, columns.holidays, columns.joint)
+
+    @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Declared":
         frequency = fields["frequency"] and Frequency(**fields["frequency"])
         parts: dict[str, Any] = {"roles": Roles(**fields["roles"]), "frequency": frequency}
         return cls(**fields | parts)
 
 
-def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tuple[SeriesStore, Schema]:
-    """The store without each series' last `holdout` steps, and a schema that has learned from it alone."""
-    store, schema = store_and_schema(data, start, holdout)
-    store = store.until(store.lengths - holdout).trimmed()
+def training_store(
+    data: Any, start: Declared | Schema, holdout: int = 0, align: str = "calendar"
+) -> tuple[SeriesStore, Schema]:
+    """The store without the last `holdout` steps, and a schema that has learned from it alone."""
+    store, schema = store_and_schema(data, start, holdout, align)
+    store = store.until(store.held_out(holdout, align)).trimmed()
+    if not store.lengths.any():
+        held = f" before the {holdout} steps that are held out" if holdout else ""
+        raise ValueError(f"There is no value of {list_names(schema.roles.targets)} to fit on{held}.")
     negative, fractional = store.first_negative_and_fraction < store.lengths[:, None]
     for at, name in enumerate(schema.roles.targets):
         for names, found in (
@@ -77,8 +86,10 @@ def training_store(data: Any, start: Declared | Schema, holdout: int = 0) -> tup
     return store, schema
 
 
-def store_and_schema(data: Any, start: Declared | Schema, holdout: int = 0) -> tuple[SeriesStore, Schema]:
-    """All of the data, and a schema that has learned from all but each series' last `holdout` steps."""
+def store_and_schema(
+    data: Any, start: Declared | Schema, holdout: int = 0, align: str = "calendar"
+) -> tuple[SeriesStore, Schema]:
+    """All of the data, and a schema that has learned from all but the last `holdout` steps."""
     schema = deepcopy(start) if isinstance(start, Schema) else None
 
     def piece(table: Table) -> SeriesStore:
@@ -95,7 +106,9 @@ def store_and_schema(data: Any, start: Declared | Schema, holdout: int = 0) -> t
             lengths = grid.last - grid.first + 1
             if schema.roles.known:
                 lengths = observed_lengths(grid, [as_numbers(frame[name]) for name in schema.roles.targets])
-            training = frame[grid.steps < (grid.first + lengths - holdout)[grid.series]]
+            training = frame[
+                grid.steps < (grid.first + lengths_before_holdout(grid.first, lengths, holdout, align))[grid.series]
+            ]
         if len(training):
             schema.learn(training)
         return fill_store(frame, grid, schema)

@@ -82,15 +82,20 @@ def _with_melted_roles(table: Table) -> Table:
 
 def _check_labels_are_filled(labels: pd.DataFrame, times: pd.Series) -> None:
     """Reports give a label once for a group of rows. Read as blanks, the rest of the groups would run together."""
-    blank = labels.isna() | labels.eq("")
-    if not blank.any(axis=None) or not pd.concat([labels, times], axis=1).duplicated().any():
+    has_blanks = any(_is_blank(pd.Series(column.unique())).any() for _, column in labels.items())
+    if not has_blanks or not pd.concat([labels, times], axis=1).duplicated().any():
         return
+    blank = labels.apply(_is_blank)
     if not pd.concat([labels.mask(blank).ffill(), times], axis=1).duplicated().any():
         name = blank.any().idxmax()
         raise ValueError(
             f"Column {name!r} is empty in {row_name(labels[name], int(blank[name].argmax()))}, so series cannot be "
             "told apart. If a label stands for the rows below it, as a merged cell does, repeat it in each of them."
         )
+
+
+def _is_blank(labels: pd.Series) -> pd.Series:
+    return labels.isna() | labels.eq("")
 
 
 def _infer_ids(frame: pd.DataFrame, time: str, free: list[str], static: list[str]) -> list[str]:

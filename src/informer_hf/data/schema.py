@@ -31,6 +31,8 @@ class Schema:
     fractional_targets: list[str] = field(default_factory=list)
     calendar: list[str] = field(default_factory=list)
     embeds_series: bool = False  # only wrapped checkpoints do; otherwise an id can be named as a static covariate
+    holiday_names: list[str] = field(default_factory=list)  # the vocabulary of the calendar's holiday field
+    support: dict[str, bool] = field(default_factory=dict)  # `nonnegative` and `whole_numbers`, if the user set them
 
     @property
     def ids(self) -> list[str]:
@@ -79,6 +81,11 @@ class Schema:
 
     def series_codes(self, keys: pd.DataFrame) -> np.ndarray:
         return pd.Index(self.series, dtype=object).get_indexer(series_labels(keys)) + 1
+
+    def trained_lengths(self, keys: pd.DataFrame, first_steps: np.ndarray) -> np.ndarray:
+        """How many steps after each series' first one training ended."""
+        codes = self.series_codes(keys)
+        return np.where(codes > 0, np.maximum(np.array([0, *self.trained_until])[codes] - first_steps, 0), 0)
 
     def record_training(self, keys: pd.DataFrame, until: np.ndarray) -> None:
         seen = dict(zip(self.series, self.trained_until, strict=True))

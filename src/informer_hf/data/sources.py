@@ -29,7 +29,8 @@ def tables_of(data: Any, roles: Roles, frequency: Frequency | None) -> Iterator[
     if isinstance(data, Table):
         yield data
     elif isinstance(data, str | os.PathLike):
-        yield read_file(data, ReadOptions(roles.time, roles.ids, DateOptions(freq=str(frequency or ""))))
+        dates, measured = DateOptions(freq=str(frequency or "")), [*roles.targets, *roles.covariates]
+        yield read_file(data, ReadOptions(roles.time, roles.ids, dates, measured=measured))
     elif isinstance(data, pd.DataFrame):
         yield Table(data)
     elif isinstance(data, pd.Series):

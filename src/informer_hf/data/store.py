@@ -56,6 +56,14 @@ class SeriesStore:
             return self.frequency.times(np.arange(steps.min(), steps.max() + 1)).take(steps.ravel() - steps.min())
         return self.frequency.times(steps.ravel(), shifts.ravel())
 
+    def every_time(self) -> pd.Index:
+        """The timestamps from the table's first step to its last."""
+        return self.frequency.times(np.arange(self.first_steps.min(), (self.first_steps + self.lengths).max()))
+
+    def held_out(self, steps: int, align: str) -> np.ndarray:
+        """Each series' length without the last `steps` of the whole table ("calendar"), or its own ("series")."""
+        return lengths_before_holdout(self.first_steps, self.lengths, steps, align)
+
     def seasonal_error(self, season: int) -> np.ndarray:
         """MASE's denominator, (series, targets): the mean size of the change over one season, or NaN."""
         errors = []
@@ -65,6 +73,10 @@ class SeriesStore:
             counted = ~np.isnan(changes) & (positions >= season)
             errors.append(_means(changes, counted, starts))
         return np.concatenate(errors)
+
+    def zero_share(self) -> float:
+        counts = np.sum([((values == 0).sum(), (~np.isnan(values)).sum()) for values, _, _ in self._blocks()], axis=0)
+        return float(counts[0] / max(1, counts[1]))
 
     def deviation(self) -> np.ndarray:
         """The standard deviation, (series, targets), or NaN."""
@@ -96,6 +108,13 @@ class SeriesStore:
             positions = (np.arange(sizes.sum()) - starts.repeat(sizes))[:, None]
             inside = positions < self.lengths[first:stop].repeat(sizes)[:, None]
             yield np.where(inside, self.values[self.offsets[first] : self.offsets[stop]], np.nan), positions, starts
+
+
+def lengths_before_holdout(first_steps: np.ndarray, lengths: np.ndarray, steps: int, align: str) -> np.ndarray:
+    """A length may be negative, or beyond the series' end."""
+    if align not in ("calendar", "series"):
+        raise ValueError(f"align must be 'calendar' or 'series', not {align!r}.")
+    return lengths - steps if align == "series" else (first_steps + lengths).max() - steps - first_steps
 
 
 def _means(cells: np.ndarray, counted: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -58,8 +58,10 @@ def warn_of_time_across(targets: list[str], times: pd.Series) -> None:
 def _is_part_of_time(column: pd.Series, times: pd.Series) -> bool:
     """By its name or its words, or in any language because its values take turns to fill each year or day."""
     name = str(column.name)
+    if _SERIES_WORD.search(name) and not _TIME_WORD.search(name):
+        return False
     values = [str(value).strip(" .").lower() for value in column.dropna().unique()]
-    if len(values) < 2 or (_SERIES_WORD.search(name) and not _TIME_WORD.search(name)):
+    if len(values) < 2:
         return False
     numbers = sorted(re.sub(r"\D", "", value).zfill(3) for value in values)
     counts = any(numbers == [f"{first + at:03}" for at in range(len(values))] for first in (0, 1))

@@ -6,15 +6,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
-from informer_hf.data.calendars import AGE, calendar_values, holiday_values, season_lengths
+from informer_hf.data.calendars import AGE, HOLIDAY, calendar_values, holiday_labels, holiday_values, season_lengths
 from informer_hf.data.grid import series_name
 from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
 
+RECENCY = 2
 Batch = dict[str, Tensor]
 
 
@@ -56,6 +58,14 @@ class OriginRanges:
         series = np.searchsorted(self._ends, places, side="right")
         return Windows(series, self.stops[series] - (self._ends[series] - places), targets)
 
+    def drawn(self, count: int, rng: np.random.Generator) -> Windows:
+        """At random. Half of the windows lean toward the end of their series, which is most like what comes next."""
+        windows = self.numbered(rng.integers(len(self), size=count))
+        starts, stops = self.starts[windows.series], self.stops[windows.series]
+        leaning = rng.uniform(size=count) ** np.where(rng.uniform(size=count) < 0.5, 1, RECENCY)
+        windows.origins = stops - 1 - (leaning * (stops - starts)).astype(np.int64)
+        return windows
+
     def at_most(self, count: int) -> Windows:
         """All windows, or a fixed random choice of them, in order."""
         if len(self) <= count:
@@ -78,12 +88,15 @@ class WindowCutter:
     @classmethod
     def for_config(cls, store: SeriesStore, schema: Schema, config: Any, horizon: int | None = None) -> "WindowCutter":
         horizon = horizon or config.prediction_length
-        as_codes = config.time_embedding != "continuous"
-        if config.mixes_drafts:
-            past = min(config.past_length, max(1, int(store.lengths.max())))
-            return cls(store, schema, past, horizon, as_codes, past, shortest_past=1, takes_features=False)
+        if not config.mixes_drafts:
+            as_codes = config.time_embedding != "continuous"
+            return cls(
+                store, schema, config.past_length, horizon, as_codes, config.context_length, config.prediction_length
+            )
+        past = int(np.clip(store.lengths.max(), config.shortest_past, config.past_length))
+        model_horizon = 0 if config.takes_any_horizon else config.prediction_length
         return cls(
-            store, schema, config.past_length, horizon, as_codes, config.context_length, config.prediction_length
+            store, schema, past, horizon, True, past, model_horizon, config.shortest_past, not config.takes_any_horizon
         )
 
     def past_lengths(self, windows: Windows) -> np.ndarray:
@@ -194,12 +207,15 @@ class WindowCutter:
 
     @cached_property
     def _support(self) -> list[np.ndarray]:
-        """Where each series stops being non-negative, and whole. Training may already have ruled that out."""
-        schema, ruled_out = self.schema, (self.schema.signed_targets, self.schema.fractional_targets)
-        return [
-            np.where([name in names for name in schema.roles.targets], -1, first)
-            for first, names in zip(self.store.first_negative_and_fraction, ruled_out, strict=True)
-        ]
+        """Where each series stops being non-negative, and whole. Training or the user may have settled that."""
+        schema, found = self.schema, []
+        ruled_out = {"nonnegative": schema.signed_targets, "whole_numbers": schema.fractional_targets}
+        for first, (kind, names) in zip(self.store.first_negative_and_fraction, ruled_out.items(), strict=True):
+            if kind in schema.support:
+                found.append(np.full_like(first, np.iinfo(np.int64).max if schema.support[kind] else -1))
+            else:
+                found.append(np.where([name in names for name in schema.roles.targets], -1, first))
+        return found
 
     @cached_property
     def _dated_features(self) -> tuple[np.ndarray, np.ndarray]:
@@ -218,6 +234,9 @@ class WindowCutter:
             return np.empty((len(rows), 0), np.float32), starts
         times = store.frequency.times(rows + skipped[np.searchsorted(lows - skipped, rows, side="right") - 1])
         columns = calendar_values(times, schema.calendar, self.calendar_codes)
+        if schema.holidays and HOLIDAY in schema.calendar:
+            labels = holiday_labels(times, store.frequency, schema.holidays)
+            columns.append(pd.Index(schema.holiday_names, dtype=object).get_indexer(labels) + 1)
         if schema.holidays:
             columns += holiday_values(times, store.frequency, schema.holidays)
         return np.array(columns, np.float32).reshape(-1, len(rows)).T.copy(), starts

@@ -29,18 +29,22 @@ def holdout_for(horizon: int, windows: int, stride: int | None) -> int:
     return horizon + (windows - 1) * (stride or horizon)
 
 
-def rolling_windows(cutter: WindowCutter, count: int, stride: int | None, trained: np.ndarray) -> Windows:
+def rolling_windows(cutter: WindowCutter, count: int, stride: int | None, trained: np.ndarray, align: str) -> Windows:
     """A series too short for all the windows gives those with some history; one that ended in training gives none."""
     store, holdout = cutter.store, holdout_for(cutter.horizon, count, stride)
     if store.lengths.max() <= holdout:
         raise ValueError(
             f"{count} windows cover {holdout} steps, but the longest series has {store.lengths.max()}. Ask for fewer."
         )
-    origins = store.lengths[:, None] - holdout + np.arange(count) * (stride or cutter.horizon)
+    origins = store.held_out(holdout, align)[:, None] + np.arange(count) * (stride or cutter.horizon)
     ends = store.first_steps + store.lengths
     discontinued = (store.lengths <= trained) & (ends < ends.max()) & (store.lengths > trained).any()
-    series, numbers = np.nonzero((origins > 0) & ~discontinued[:, None])
+    series, numbers = np.nonzero((origins > 0) & (origins < store.lengths[:, None]) & ~discontinued[:, None])
     origins = origins[series, numbers]
+    if not len(series):
+        raise ValueError(
+            f"No series has values both before and within the last {holdout} steps. Try align='series' (--align)."
+        )
     if (seen := origins < trained[series]).any():
         at = seen.argmax()
         first, until = (
@@ -83,9 +87,9 @@ class BacktestReport:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        """One row for each method. MASE is the mean over series; the rest pool all cells."""
+        """One row for each method. MASE and SQL are means over series; the rest pool all cells."""
         overall = scores(self._sums[0].groupby("model", sort=False).sum())
-        return overall.assign(MASE=scores(self._sums[0])["MASE"].groupby("model").mean())
+        return overall.assign(**scores(self._sums[0])[["MASE", "SQL"]].groupby("model").mean())
 
     @cached_property
     def by_series(self) -> pd.DataFrame:

@@ -29,6 +29,10 @@ def cell_terms(
         "squared": np.square(truth - forecasts.mean),
         "relative": np.divide(2 * error, size, out=np.zeros_like(error), where=size > 0),
         "pinball": 2 * pinball / len(WQL_LEVELS),
+        "scaled_pinball": np.divide(
+            2 * pinball / len(WQL_LEVELS), units[:, None], out=np.zeros_like(error), where=scalable
+        ),
+        "excess": forecasts.mean - truth,
         "size": np.abs(truth),
         "covered": (quantile[0.1] <= truth) & (truth <= quantile[0.9]),
     }
@@ -36,13 +40,17 @@ def cell_terms(
 
 
 def scores(sums: pd.DataFrame) -> pd.DataFrame:
+    size = sums["size"].where(sums["size"] > 0)
     return pd.DataFrame(
         {
             "MASE": sums["scaled"] / sums["scalable"],
-            "WQL": sums["pinball"] / sums["size"].where(sums["size"] > 0),
+            "WQL": sums["pinball"] / size,
             "MAE": sums["absolute"] / sums["cells"],
             "MSE": sums["squared"] / sums["cells"],
             "sMAPE": sums["relative"] / sums["cells"],
             "coverage": sums["covered"] / sums["cells"],
+            "SQL": sums["scaled_pinball"] / sums["scalable"],
+            "WAPE": sums["absolute"] / size,
+            "bias": sums["excess"] / size,
         }
     )

@@ -15,7 +15,7 @@ from informer_hf.evaluation.diagnosis import Diagnosis
 from informer_hf.files.write import PLOT_SUFFIXES, atomic_path, check_output, printable
 from informer_hf.inference.forecasts import Forecasts
 
-FORECAST, TRUTH, BASELINES = "#1f6fb2", "#222222", ("#d1741f", "#6b8e23")
+FORECAST, TRUTH, BASELINES = "#1f6fb2", "#222222", ("#d1741f", "#6b8e23", "#8a5fb0")
 FAN_LEVELS = [0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95]
 DRAWN_WINDOWS, DRAWN_TARGETS = 12, 8
 SHORTEST_DRAWN_HISTORY = 30

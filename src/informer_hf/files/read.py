@@ -30,7 +30,7 @@ _UNREADABLE = (ValueError, EOFError, csv.Error, zlib.error, lzma.LZMAError, zipf
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`read_table`'s keywords."""
+    """`read_table`'s keywords, and the columns that are known to be targets or covariates, and so are no time."""
 
     timestamp_column: str | Sequence[str] | None = None
     id_column: str | Sequence[str] | None = None
@@ -40,6 +40,7 @@ class ReadOptions:
     sheet: str | int | None = None
     encoding: str | None = None
     separator: str | None = None
+    measured: Sequence[str] = ()
 
 
 def read_table(
@@ -97,7 +98,7 @@ def read_file(path: str | PathLike[str], options: ReadOptions) -> Table:
     missing = [str(value).strip() for value in as_list(options.missing_values)]
     try:
         table = _tidy(_read(path, options, ids, missing), [*names, *ids], missing)
-        return _finish(with_time_column(table, names, ids, options.dates), ids)
+        return _finish(with_time_column(table, names, ids, options.dates, options.measured), ids)
     except _UNREADABLE as error:
         raise ValueError(f"Cannot read {path.name}: {' '.join(str(error).split())}") from error
     except OSError as error:

@@ -1,5 +1,6 @@
 """Runs a model over windows in batches, and lays its forecasts out as a dated table."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,12 +15,15 @@ from tqdm.auto import tqdm
 from informer_hf.data.loading import Declared, forecasting_store, store_and_schema
 from informer_hf.data.schema import Schema
 from informer_hf.data.windows import WindowCutter, Windows
+from informer_hf.inference.notes import forecast_notes
+from informer_hf.inference.shared_noise import SharedNoise
 from informer_hf.model.prediction import InformerForPrediction
 
 if TYPE_CHECKING:
     from accelerate import Accelerator
 
 CPU_BATCH_CELLS, GPU_BATCH_CELLS = 250_000, 4_000_000
+RESULT_CELLS_PER_STEP = 8  # this many numbers of the result take the memory of one step of the past
 MAX_HORIZON, MAX_FORECAST_CELLS = 10_000, 2_000_000_000
 # The iterables are a `datasets.Dataset` and a gluonts dataset.
 TableLike: TypeAlias = pd.DataFrame | pd.Series | str | PathLike[str] | Iterable[Mapping[str, Any]]
@@ -67,13 +71,16 @@ def cutter_of(
     if horizon is not None:
         check_horizon(horizon)
     if isinstance(columns, Schema):
-        if not config.mixes_drafts and (horizon or 0) > config.prediction_length:
+        if (horizon or 0) > config.prediction_length:
             raise ValueError(
                 f"The model was fitted for {config.prediction_length} steps, so it cannot forecast {horizon}. "
                 "Fit with that prediction_length (--horizon)."
             )
         store = forecasting_store(data, columns, config.prediction_length if from_the_end else 0, future)
-        return WindowCutter.for_config(store, columns, config, horizon)
+        cutter = WindowCutter.for_config(store, columns, config, horizon)
+        for note in forecast_notes(model, cutter, last_windows(cutter)) if from_the_end else ():
+            warnings.warn(note, stacklevel=3)
+        return cutter
     store, schema = store_and_schema(data, columns)
     if schema.roles.covariates or schema.holidays or future is not None:
         warnings.warn("The pretrained model uses no covariates or holidays. `fit` learns their effects.", stacklevel=3)
@@ -99,7 +106,7 @@ def model_forecasts(
     levels: list[float],
     **batching: Unpack[Batching],
 ) -> Forecasts:
-    def run(batch: dict[str, Any], generator: torch.Generator) -> tuple[torch.Tensor, ...]:
+    def run(part: Windows, batch: dict[str, Any], generator: torch.Generator) -> tuple[torch.Tensor, ...]:
         return model.predict_quantiles(levels, generator, **batch).to_tuple()
 
     return Forecasts(*_in_batches(run, [(), (len(levels),)], model, cutter, windows, **batching))
@@ -109,9 +116,15 @@ def model_samples(
     model: InformerForPrediction, cutter: WindowCutter, windows: Windows, samples: int, **batching: Unpack[Batching]
 ) -> np.ndarray:
     """(series, samples, horizon[, targets]), for windows that hold every target of each series."""
+    _check_size(len(windows) * samples * cutter.horizon * model.config.input_size)
+    are_several = len(windows) > 1 or model.config.input_size > 1
+    shared = (
+        SharedNoise.of(cutter, samples, batching.get("seed", 0)) if model.config.generative and are_several else None
+    )
 
-    def run(batch: dict[str, Any], generator: torch.Generator) -> tuple[torch.Tensor, ...]:
-        return model.generate(**batch, num_parallel_samples=samples, generator=generator).to_tuple()
+    def run(part: Windows, batch: dict[str, Any], generator: torch.Generator) -> tuple[torch.Tensor, ...]:
+        noise = None if shared is None else shared(part, generator)
+        return model.generate(**batch, num_parallel_samples=samples, generator=generator, noise=noise).to_tuple()
 
     (paths,) = _in_batches(run, [(samples,)], model, cutter, windows, **batching)
     if cutter.separate_targets > 1:
@@ -120,7 +133,7 @@ def model_samples(
 
 
 def _in_batches(
-    run: Callable[[dict[str, Any], torch.Generator], tuple[torch.Tensor, ...]],
+    run: Callable[[Windows, dict[str, Any], torch.Generator], tuple[torch.Tensor, ...]],
     leading_shapes: list[tuple[int, ...]],
     model: InformerForPrediction,
     cutter: WindowCutter,
@@ -131,10 +144,8 @@ def _in_batches(
 ) -> list[np.ndarray]:
     """With an accelerator, each process takes a run of the series, and all get the whole result."""
     shapes = [(*shape, cutter.horizon, model.config.input_size) for shape in leading_shapes]
-    if (cells := len(windows) * sum(map(np.prod, shapes))) > MAX_FORECAST_CELLS:
-        raise ValueError(
-            f"The result would hold {cells:,} numbers, over the limit of {MAX_FORECAST_CELLS:,}. Ask for it in parts."
-        )
+    cells = sum(map(math.prod, shapes))
+    _check_size(len(windows) * cells)
     if batch_size is not None and batch_size < 1:
         raise ValueError(f"batch_size must be 1 or more, not {batch_size}.")
     rank, ranks = (0, 1) if accelerator is None else (accelerator.process_index, accelerator.num_processes)
@@ -144,9 +155,11 @@ def _in_batches(
     generator = torch.Generator(device).manual_seed(seed * ranks + rank)
     results = [np.empty((len(own), *shape)) for shape in shapes]
     with tqdm(total=len(own), desc="forecasting", leave=False, delay=2, disable=rank > 0 or None) as bar:
-        for rows in _batches(cutter.past_lengths(own) + cutter.horizon, batch_cells, batch_size):
+        for rows in _batches(
+            cutter.past_lengths(own) + cutter.horizon + cells // RESULT_CELLS_PER_STEP, batch_cells, batch_size
+        ):
             batch = {name: tensor.to(device) for name, tensor in cutter.cut(own[rows]).items()}
-            for result, part in zip(results, run(batch, generator), strict=True):
+            for result, part in zip(results, run(own[rows], batch, generator), strict=True):
                 whole = part.cpu().numpy().reshape(len(rows), *result.shape[1:-2], -1, result.shape[-1])
                 result[rows] = whole[..., : cutter.horizon, :]
             bar.update(len(rows))
@@ -155,6 +168,13 @@ def _in_batches(
     from accelerate.utils import gather_object
 
     return [np.concatenate(parts) for parts in zip(*gather_object([results]), strict=True)]
+
+
+def _check_size(cells: int) -> None:
+    if cells > MAX_FORECAST_CELLS:
+        raise ValueError(
+            f"The result would hold {cells:,} numbers, over the limit of {MAX_FORECAST_CELLS:,}. Ask for it in parts."
+        )
 
 
 def _batches(cells: np.ndarray, batch_cells: int, batch_size: int | None) -> Iterator[np.ndarray]:

@@ -19,7 +19,7 @@ from informer_hf.model.prediction import InformerForPrediction
 # Options that leave the network as the built-in would build it.
 HARMLESS = {
     *("minimum_scale", "default_scale", "exact_scoring_length", "blend_idle_queries"),
-    *("nonnegative", "whole_numbers", "readout_dim"),
+    *("nonnegative", "whole_numbers", "readout_dim", "lower_bound", "upper_bound"),
 }
 
 

@@ -1,5 +1,6 @@
 """What makes a config valid. Each refusal names the field and the values that it may take."""
 
+import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -16,6 +17,7 @@ SWITCHES = (
     "whole_numbers",
     "blend_idle_queries",
     "mixes_drafts",
+    "masks_outliers",
 )
 CHOICES: dict[str, tuple[Any, ...]] = {
     "scaling": ("mean", "std", "none", True, False, None),
@@ -24,6 +26,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "sparsity_measure": ("max", "logsumexp"),
     "value_embedding": ("linear", "conv"),
     "time_embedding": ("continuous", "fixed", "learned"),
+    "effects": (None, "none", "added", "multiplied"),
     "decoding": ("autoregressive", "generative"),
     "activation_function": tuple(name for name in ACT2CLS if name not in ("prelu", "xielu")),  # those hold weights
     **dict.fromkeys(SWITCHES, (True, False)),
@@ -97,7 +100,7 @@ def _check_values(config: Any) -> None:
     for name in RATES:
         rate = getattr(config, name)
         _require(isinstance(rate, Real) and 0 <= float(rate) <= 1, config, name, "a number from 0 to 1")
-    for name in ("minimum_scale", "default_scale", "init_std", "value_power"):
+    for name in ("minimum_scale", "default_scale", "init_std", "value_power", "widening", "path_sharing"):
         value = getattr(config, name)
         if value is not None or not name.endswith("scale"):
             _require(isinstance(value, Real) and float(value) > 0, config, name, "a number above 0")
@@ -149,7 +152,14 @@ def _check_combinations(config: Any) -> None:
     if not config.generative:
         for name, off in GENERATIVE_ONLY.items():
             require(getattr(config, name) == off, name, f"{off!r} unless decoding='generative'")
-    if config.mixes_drafts:
+    bounds = [bound for bound in (config.lower_bound, config.upper_bound) if bound is not None]
+    are_numbers = all(isinstance(bound, Real) and math.isfinite(bound) for bound in bounds)
+    require(are_numbers and bounds == sorted(bounds), "upper_bound", "None, or a number that is at least `lower_bound`")
+    require(config.effects is not None or config.adapter is None, "effects", "set, if there is an `adapter`")
+    if not config.mixes_drafts:
+        for name, off in {"masks_outliers": False, "effects": None, "widening": 1, "path_sharing": 1}.items():
+            require(getattr(config, name) == off, name, f"{off!r} without `mixes_drafts`")
+    else:
         for name, needed in NEEDED_TO_MIX_DRAFTS.items():
             require(getattr(config, name) == needed, name, f"{needed!r} with `mixes_drafts`")
     require((config.label_length or 0) <= config.context_length, "label_length", "at most `context_length`")

@@ -16,6 +16,11 @@ from .remote_code import write_remote_code
 DEFAULT_LAGS = range(1, 8)
 MAX_EMBEDDING_DIMENSION = 50
 QUANTILE_LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+SHARED_WITH_ADAPTER = (
+    *("prediction_length", "quantile_levels", "cardinality", "embedding_dimension", "num_static_categorical_features"),
+    *("num_static_real_features", "num_dynamic_real_features", "num_past_real_features"),
+    *("dynamic_cardinality", "past_cardinality", "covariate_embedding_dimension"),
+)
 # Fields whose default follows another field, and so is worked out again when that one is overridden.
 IMPLIED_BY = {"loss": "distribution_output", "distribution_output": "loss", "cardinality": "embedding_dimension"}
 
@@ -80,6 +85,13 @@ class InformerConfig(PreTrainedConfig):
         quantile_levels: The levels that the quantile head predicts.
         mixes_drafts: The pretrained model's form, which weighs closed-form drafts. It takes any history up to
             `context_length`, and any horizon, of which `prediction_length` is only the default.
+        lower_bound, upper_bound: Limits of every forecast.
+        masks_outliers: With `mixes_drafts`, like the next four: whether wild values count as unobserved.
+        effects: How the effects of dates and known covariates act: "added", "multiplied" or "none". None takes no
+            dates or covariates at all.
+        adapter: The fields of the linear draft and the per-step network that correct the forecast.
+        widening: Multiplies the width of every interval.
+        path_sharing: Multiplies what the steps of a path share, and so widens totals alone.
     """
 
     model_type = "informer_hf"
@@ -157,6 +169,13 @@ class InformerConfig(PreTrainedConfig):
     value_power: float = 1.0
     quantile_levels: list[float] = None  # type: ignore[assignment]
     mixes_drafts: bool = False
+    lower_bound: float | None = None
+    upper_bound: float | None = None
+    masks_outliers: bool = False
+    effects: str | None = None
+    adapter: dict[str, Any] | None = None
+    widening: float = 1.0
+    path_sharing: float = 1.0
 
     def __post_init__(self, **kwargs: Any) -> None:
         for derived in ("feature_size", "model_type"):
@@ -250,6 +269,26 @@ class InformerConfig(PreTrainedConfig):
         return self.decoding == "generative"
 
     @property
+    def takes_any_horizon(self) -> bool:
+        """Whether the horizon is free, as it is for a model that mixes drafts and has no features."""
+        return self.mixes_drafts and self.effects is None
+
+    @property
+    def adapter_config(self) -> "InformerConfig":
+        """The adapter's draft and readout, as those of a model with this one's features. It is given the states."""
+        shared = {name: getattr(self, name) for name in SHARED_WITH_ADAPTER}
+        own: dict[str, Any] = {"decoding": "generative", "loss": "quantile", "d_model": self.readout_dim + 2}
+        own |= {name: value for name, value in (self.adapter or {}).items() if name != "past_length"}
+        return InformerConfig(**shared | own)
+
+    @property
+    def shortest_past(self) -> int:
+        """The fewest past steps that the model takes."""
+        if not self.mixes_drafts:
+            return self.past_length
+        return self.adapter["past_length"] if self.adapter else 1
+
+    @property
     def has_readout(self) -> bool:
         """Whether a small per-step network follows the decoder. It then takes the lags in the tokens' place."""
         return self.mixes_drafts or self.patch_length > 1 or self.draft_length > 0
@@ -265,7 +304,7 @@ class InformerConfig(PreTrainedConfig):
     def past_length(self) -> int:
         """How many past steps the model reads."""
         if self.mixes_drafts:
-            return self.context_length
+            return max(self.context_length, self.shortest_past)
         return max(
             self.context_length + max(self.token_lags),
             self.draft_length,

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Required, TypedDict
 import torch
 from torch import Tensor
 
+from .support import bounds_of, default_support
+
 if TYPE_CHECKING:
     from .configuration import InformerConfig
 
@@ -90,6 +92,8 @@ class Inputs:
     static_categories: Tensor
     nonnegative: Tensor  # (batch, 1, targets)
     whole_numbers: Tensor
+    lowest: Tensor
+    highest: Tensor
     season_lengths: Tensor  # (batch, 2), with 0 for unknown
     future_steps: Tensor  # (batch, horizon)
 
@@ -129,9 +133,11 @@ def check_inputs(
     past, past_weights = _values("past_values", past_values, past_observed_mask, config, dtype)
     batch, given, needed = past.shape[0], past.shape[1], config.past_length
     if config.mixes_drafts:
-        needed = _steps_in_use(past_weights, needed)
-    elif season_lengths is not None or future_steps is not None:
-        raise ValueError("`season_lengths` and `future_steps` are only for a model with `mixes_drafts`.")
+        needed = max(_steps_in_use(past_weights, needed), config.shortest_past)
+    elif season_lengths is not None:
+        raise ValueError("`season_lengths` is only for a model with `mixes_drafts`.")
+    if future_steps is not None and not config.takes_any_horizon:
+        raise ValueError(f"This model always forecasts {config.prediction_length} steps, and takes no `future_steps`.")
     future_steps = _future_steps(future_steps, future_values, past, config)
     horizon = future_steps.shape[1]
     if given < needed:
@@ -168,7 +174,9 @@ def check_inputs(
         time = torch.cat([time, reals("future_time_features", future_time_features, (horizon,), width, source)], 1)
     static_sizes = config.cardinality if config.num_static_categorical_features else []
     past, observed = past[:, -needed:], past_weights[:, -needed:].bool()
-    is_nonnegative, is_whole = _default_support(past, config)
+    is_nonnegative, is_whole = default_support(past, config)
+    is_nonnegative = _flag(nonnegative, is_nonnegative)
+    lowest, highest = bounds_of(past, observed, is_nonnegative, config)
     return Inputs(
         past_values=past,
         past_observed=observed,
@@ -206,7 +214,9 @@ def check_inputs(
         static_categories=categories(
             "static_categorical_features", static_categorical_features, (), static_sizes, "`cardinality`"
         ),
-        nonnegative=_flag(nonnegative, is_nonnegative),
+        nonnegative=is_nonnegative,
+        lowest=lowest,
+        highest=highest,
         whole_numbers=_flag(whole_numbers, is_whole),
         season_lengths=_season_lengths(season_lengths, past),
         future_steps=future_steps,
@@ -277,7 +287,7 @@ def _steps_in_use(past_weights: Tensor, most: int) -> int:
 
 def _future_steps(given: Tensor | None, labels: Tensor | None, past: Tensor, config: "InformerConfig") -> Tensor:
     if given is None:
-        horizon = labels.shape[1] if config.mixes_drafts and labels is not None else config.prediction_length
+        horizon = labels.shape[1] if config.takes_any_horizon and labels is not None else config.prediction_length
         given = torch.arange(1, horizon + 1, device=past.device)
     elif given.shape[:-1] not in ((), past.shape[:1]) or not given.numel() or (can_check_data() and given.min() < 1):
         raise ValueError("`future_steps` must be ([batch, ]horizon), and count the steps ahead from 1.")
@@ -292,19 +302,13 @@ def _season_lengths(given: Tensor | None, past: Tensor) -> Tensor:
     return given.expand(past.shape[0], 2)
 
 
-def _default_support(past: Tensor, config: "InformerConfig") -> tuple[Tensor, Tensor]:
-    """Whether each window is non-negative, and whole. A model for all kinds of series has to judge by the past."""
-    if config.mixes_drafts:
-        return past.amin(dim=1, keepdim=True) >= 0, (past - past.floor()).amax(dim=1, keepdim=True) == 0
-    like = past[:, :1].bool()
-    return torch.full_like(like, config.nonnegative), torch.full_like(like, config.whole_numbers)
-
-
 def _flag(given: Tensor | None, default: Tensor) -> Tensor:
     return default if given is None else given.bool().reshape(default.shape)
 
 
 def _why_needed(config: "InformerConfig") -> str:
+    if config.mixes_drafts:
+        return "that many are read by its adapter. Pad with NaN"
     lag = max(config.lags_sequence)
     if not config.has_readout:
         return f"`context_length` {config.context_length} plus the longest lag, {lag}"

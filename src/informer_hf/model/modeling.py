@@ -130,15 +130,30 @@ class InformerModel(InformerPreTrainedModel):
         Returns:
             Each step as the network sees it.
         """
-        config, dtype = self.config, inputs.time_features.dtype
-        if config.mixes_drafts:
+        if self.config.mixes_drafts:
             return prior_window(inputs)
+        return self.scaled_steps(inputs, self.config, self.draft, held_out_drafts)
+
+    def scaled_steps(
+        self, inputs: Inputs, config: InformerConfig, linear: LinearDraft | None, held_out: tuple[Tensor, Tensor] | None
+    ) -> Steps:
+        """`steps`, for this model's own config and draft or for its adapter's.
+
+        Args:
+            inputs, held_out: As in `steps`.
+            config: Says how to scale, and what to add to each step.
+            linear: The draft, if there is one.
+
+        Returns:
+            Each step as a network sees it.
+        """
+        dtype = inputs.time_features.dtype
         scaling = Scaling.of(inputs.past_values, inputs.past_observed, config)
         values, draft = scaling.apply(inputs.past_values), None
         ahead = inputs.time_features.shape[1] - config.past_length
         if config.generative:
             values = carry_forward(values.to(torch.promote_types(dtype, torch.float32)), inputs.past_observed)
-            draft = None if self.draft is None else self.draft(values, inputs, held_out_drafts)
+            draft = None if linear is None else linear(values, inputs, held_out)
         future = draft
         if not config.generative and inputs.future_values is not None:
             future = scaling.apply(inputs.future_values)

@@ -8,18 +8,20 @@ from torch import Tensor, distributions
 from transformers.cache_utils import EncoderDecoderCache
 from transformers.time_series_utils import AffineTransformed
 
+from .adapter.adapter import Adapter, PriorForecast
+from .adapter.effects import Effects
+from .adapter.mixing import cleaned_inputs, mixed_forecast, prior_with_effects
 from .base import InformerPreTrainedModel
 from .configuration import InformerConfig
 from .forecast.calibration import Calibration
 from .forecast.forecast import Forecast
-from .forecast.heads import NO_ANCHOR, Anchor, ExponentialAnchor, Params, without_single_target
+from .forecast.heads import NO_ANCHOR, Anchor, Params, without_single_target
 from .inputs import ExtraInputsAndLabels, Inputs, ModelInputs, can_check_data, check_keywords
 from .modeling import InformerModel
 from .network.readout import StepReadout
 from .outputs import EncoderOutput, InformerPredictionOutput, QuantileOutput, SampleOutput
 from .prior.loss import scale_free_loss
 from .prior.mixer import DraftMixer
-from .prior.window import PriorWindow
 from .sampling.generation import evaluating, sample_paths, summarize
 from .tokens import Steps
 
@@ -47,6 +49,8 @@ class InformerForPrediction(InformerPreTrainedModel):
             self.readout = StepReadout(config) if config.has_readout else None
             self.calibration = Calibration(config.prediction_length)
         self.parameter_projection = config.head_class(config)
+        self.effects = None if config.effects is None else Effects(config)
+        self.adapter = None if config.adapter is None else Adapter(config.adapter_config)
         self.target_shape = () if config.input_size == 1 else (config.input_size,)
         for layer in self.parameter_projection.proj:
             layer.starts_at_zero = config.mixes_drafts or config.draft_length > 0  # type: ignore[assignment]
@@ -81,6 +85,7 @@ class InformerForPrediction(InformerPreTrainedModel):
         labels: Tensor | None = None,
         season_lengths: Tensor | None = None,
         future_steps: Tensor | None = None,
+        prior_forecast: PriorForecast | None = None,
     ) -> InformerPredictionOutput | tuple[Any, ...]:
         """Predict the horizon's parameters and, given labels, their loss.
 
@@ -91,6 +96,7 @@ class InformerForPrediction(InformerPreTrainedModel):
             context_length: Shows the encoder only the end of the context, as a curriculum does.
             held_out_drafts: Weights to use in place of the draft's, (n, regressors, horizon), and which of them each
                 window takes, (batch,).
+            prior_forecast: What `prior_forecast` gave for these windows, so that only the adapter runs.
 
         Returns:
             The loss, the head's parameters, the window's scaling, and whatever was asked for.
@@ -119,24 +125,28 @@ class InformerForPrediction(InformerPreTrainedModel):
             cache, use_cache = None, False
         elif cache is None:
             cache = past_key_values
-        steps = self.model.steps(inputs, held_out_drafts)
-        states = dict(
-            self.model.run(
-                steps,
-                encoder_outputs,
-                context_length,
-                output_attentions,
-                output_hidden_states,
-                attention_mask=decoder_attention_mask,
-                cache=cache,
-                use_cache=use_cache,
+        asked: dict[str, Any] = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states}
+        if self.config.mixes_drafts:
+            forecast, states = mixed_forecast(
+                self, inputs, prior_forecast, held_out_drafts, encoded=encoder_outputs, **asked
             )
-        )
-        decoded, loss, params = states.pop("last_hidden_state"), None, None
-        if with_future:
-            forecast = self._decoded_forecast(decoded, steps, inputs)
-            params = tuple(without_single_target(part) for part in forecast.params)
+            # Each window has a power of its own, so the quantiles are given in the data's units.
+            params = tuple(forecast.scaling.undo(torch.stack(forecast.params))[..., 0])
+            states |= {"loc": torch.zeros_like(params[0][:, :1]), "scale": torch.ones_like(params[0][:, :1])}
             loss = self.loss_of(forecast, loss_scale)
+        else:
+            steps: Any = self.model.steps(inputs, held_out_drafts)
+            decoding: dict[str, Any] = {
+                "attention_mask": decoder_attention_mask,
+                "cache": cache,
+                "use_cache": use_cache,
+            }
+            states = dict(self.model.run(steps, encoder_outputs, context_length, **asked, **decoding))
+            decoded, loss, params = states.pop("last_hidden_state"), None, None
+            if with_future:
+                forecast = self.forecast_from(self._raw(decoded, steps), steps, inputs)
+                params = tuple(without_single_target(part) for part in forecast.params)
+                loss = self.loss_of(forecast, loss_scale)
         return self._as_asked(InformerPredictionOutput(loss=loss, params=params, **states), return_dict)
 
     @torch.no_grad()
@@ -152,6 +162,7 @@ class InformerForPrediction(InformerPreTrainedModel):
         output_hidden_states: bool | None = None,
         num_parallel_samples: int | None = None,
         generator: torch.Generator | None = None,
+        noise: Tensor | None = None,
         **more_inputs: Unpack[ExtraInputsAndLabels],
     ) -> SampleOutput:
         """Sample paths over the horizon. Labels in a batch are ignored.
@@ -161,6 +172,8 @@ class InformerForPrediction(InformerPreTrainedModel):
             output_attentions, output_hidden_states: Accepted as in the built-in, and without effect.
             num_parallel_samples: Paths for each series. By default as the config says.
             generator: The source of the draws, on the model's device. By default torch's global one.
+            noise: For a generative model, (batch, samples, horizon, targets): standard normals to use in place of
+                independent draws. Noise that series share makes their paths move together.
 
         Returns:
             `sequences`, (batch, samples, horizon[, targets]), in the data's own units.
@@ -179,7 +192,7 @@ class InformerForPrediction(InformerPreTrainedModel):
             **more_inputs,
         )
         with evaluating(self):
-            return SampleOutput(without_single_target(sample_paths(self, inputs, samples, generator)))
+            return SampleOutput(without_single_target(sample_paths(self, inputs, samples, generator, noise)))
 
     @torch.no_grad()
     def predict_quantiles(
@@ -216,19 +229,33 @@ class InformerForPrediction(InformerPreTrainedModel):
         batch["future_values"] = batch["labels"] = None
         return self.model.check_inputs(True, **batch)
 
-    def forecast(self, inputs: Inputs) -> Forecast:
+    def forecast(
+        self, inputs: Inputs, prior: PriorForecast | None = None, held_out_drafts: tuple[Tensor, Tensor] | None = None
+    ) -> Forecast:
         """Run a generative model once.
+
+        Args:
+            inputs: From `unlabelled_inputs`.
+            prior, held_out_drafts: As `forward`'s `prior_forecast` and `held_out_drafts`.
+
+        Returns:
+            The distribution over the horizon, from which quantiles and samples are cheap.
+        """
+        if self.config.mixes_drafts:
+            return mixed_forecast(self, inputs, prior, held_out_drafts)[0]
+        steps: Any = self.model.steps(inputs, held_out_drafts)
+        return self.forecast_from(self.network_output(steps), steps, inputs)
+
+    def prior_forecast(self, inputs: Inputs) -> PriorForecast:
+        """Run a model that mixes drafts up to its adapter.
 
         Args:
             inputs: From `unlabelled_inputs`.
 
         Returns:
-            The distribution over the horizon, from which quantiles and samples are cheap.
+            The pretrained forecast with the effects of dates and covariates, and the states that gave it.
         """
-        steps = self.model.steps(inputs)
-        if isinstance(steps, PriorWindow):
-            return self._decoded_forecast(self.model.run(steps).last_hidden_state, steps, inputs)
-        return self.forecast_from(self.network_output(steps), steps, inputs)
+        return prior_with_effects(self, cleaned_inputs(self, inputs))[0]
 
     def network_output(self, steps: Steps) -> Params:
         """Run the network, unless shrinkage has left it no say.
@@ -297,13 +324,6 @@ class InformerForPrediction(InformerPreTrainedModel):
         if head.models_counts or (loc is None and scale is None):
             return distribution
         return AffineTransformed(distribution, loc=loc, scale=scale, event_dim=len(self.target_shape))
-
-    def _decoded_forecast(self, decoded: Any, steps: Steps | PriorWindow, inputs: Inputs) -> Forecast:
-        if isinstance(steps, Steps):
-            return self.forecast_from(self._raw(decoded, steps), steps, inputs)
-        head, mixture = self.parameter_projection, self.readout(decoded, steps)
-        params = head.params(head.raw(mixture.hidden), ExponentialAnchor(mixture.centre, mixture.spread), None)
-        return Forecast(head, params, steps.scaling, inputs, mixture.paths)
 
     def _raw(self, decoded: Any, steps: Steps) -> Params:
         decoded = decoded[:, self.config.label_tokens :]

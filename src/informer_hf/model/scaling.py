@@ -38,6 +38,13 @@ class Scaling:
         scale = _mean_size(context, observed, config) if config.scaling in ("mean", True) else zero + 1
         return cls(zero, scale, config.value_power)
 
+    @classmethod
+    def around(cls, quantiles: Tensor) -> "Scaling":
+        """For a forecast, (batch, steps, levels), that is already in the data's own units."""
+        loc = quantiles[:, :1, quantiles.shape[2] // 2, None].detach()
+        scale = (quantiles - loc).abs().mean(dim=(1, 2), keepdim=True).detach()
+        return cls(loc, scale.where(scale > 0, 1))
+
     def apply(self, values: Tensor) -> Tensor:
         return (signed_power(values, self.power) - self.loc) / self.scale
 

@@ -15,6 +15,7 @@ MISSING_WORDS = frozenset(
     | {"n.d.", "n/d", "k.a.", "[x]", "[z]", "[c]", "#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!", "#ref!"}
     | {"#null!", ".", "..", "...", "\u2026", ":", "?", "-", "--", "---", "\u2013", "\u2014", "*", "**", "***", "****"}
 )
+LARGEST_NUMBER = 1e100  # sums of squares of larger ones would overflow
 BOOLEAN_WORDS = {"true": True, "false": False, "yes": True, "no": False, "wahr": True, "falsch": False}
 _SAMPLE_CELLS = 1000
 
@@ -62,11 +63,13 @@ def as_numbers(column: pd.Series) -> np.ndarray:
         # Missing cells have code -1, which picks the appended entry.
         numbers = np.append(parsed, np.nan)[codes]
         wrong = np.append(stray, False)[codes] | np.isinf(numbers)
+    wrong |= np.abs(numbers) > LARGEST_NUMBER
     if wrong.any():
         position, others = int(wrong.argmax()), int(wrong.sum()) - 1
         value = str(column.iloc[position])
         raise ValueError(
             f"Column {column.name!r} has {value!r} in {row_name(column, position)}, which is not a finite number"
+            f"{f' below {LARGEST_NUMBER:g}' if np.isfinite(numbers[position]) else ''}"
             f"{f' (and {others} more)' if others else ''}. Correct it, or read the file with "
             f"missing_values=[{value!r}] (--missing) if it means that there is no value."
         )

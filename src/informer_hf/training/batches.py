@@ -17,8 +17,15 @@ UNKNOWN_RATES = {
     "dynamic_categorical_features": 0.03,
     "past_categorical_features": 0.03,
 }
-RECENCY = 2
 RESCALING, SMALL_COUNT = 1.5, 5
+
+
+def hide_categories(batch: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
+    for name, rate in UNKNOWN_RATES.items():
+        if name in batch:
+            hidden = torch.from_numpy(rng.uniform(size=batch[name].shape) < rate)
+            batch[name].masked_fill_(hidden.to(batch[name].device), UNKNOWN)
+    return batch
 
 
 class RandomBatches:
@@ -28,17 +35,11 @@ class RandomBatches:
         self.examples, self.size, self.origins, self.draft = examples, size, examples.origins(), draft
 
     def __call__(self, step: int, rng: np.random.Generator) -> dict[str, Any]:
-        windows = self.origins.numbered(rng.integers(len(self.origins), size=self.size))
-        starts, stops = self.origins.starts[windows.series], self.origins.stops[windows.series]
-        # Half the windows lean toward the end of their series, which is most like what comes next.
-        leaning = rng.uniform(size=self.size) ** np.where(rng.uniform(size=self.size) < 0.5, 1, RECENCY)
-        windows.origins = stops - 1 - (leaning * (stops - starts)).astype(np.int64)
+        windows = self.origins.drawn(self.size, rng)
         batch = self.examples.batch(windows)
         if self.rescales:
             self._rescale(batch, rng)
-        for name, rate in UNKNOWN_RATES.items():
-            if name in batch:
-                batch[name].masked_fill_(torch.from_numpy(rng.uniform(size=batch[name].shape) < rate), UNKNOWN)
+        hide_categories(batch, rng)
         if self.draft is None:
             return batch
         return batch | {"held_out_drafts": self.draft.for_origins(torch.from_numpy(self.examples.places(windows)))}

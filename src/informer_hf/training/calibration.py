@@ -102,11 +102,11 @@ def calibrate(model: InformerForPrediction, validation: Validation, draft: Draft
 
     def coverage_at(widening: float) -> tuple[float, float]:
         fitted.widening.fill_(widening)
-        return _coverage([(*_interval(forecast), *_truth(forecast)) for forecast in outputs.forecasts()])
+        return coverage_of([(*interval_of(forecast), *truth_of(forecast)) for forecast in outputs.forecasts()])
 
-    fitted.widening.fill_(_factor_that_covers(coverage_at) ** trust)
+    fitted.widening.fill_(factor_that_covers(coverage_at) ** trust)
     forecasts = outputs.forecasts()
-    errors = [f.head.errors(f.params, _truth(f)[0], f.scaling) * _truth(f)[1] for f in forecasts]
+    errors = [f.head.errors(f.params, truth_of(f)[0], f.scaling) * truth_of(f)[1] for f in forecasts]
     spectrum = fitted.coupling.measure(torch.cat(errors))
     if draft is not None:
         standardised = draft.errors.to(spectrum.device).nan_to_num()[..., None] / fitted.spread
@@ -114,10 +114,10 @@ def calibrate(model: InformerForPrediction, validation: Validation, draft: Draft
 
     def total_coverage_at(factor: float) -> tuple[float, float]:
         _set_spectrum(fitted, spectrum, factor)
-        return _coverage([_totals(forecasts[0], fitted)])
+        return coverage_of([_totals(forecasts[0], fitted)])
 
     # A window gives one total where it gives many steps, so totals need a larger sample.
-    _set_spectrum(fitted, spectrum, _factor_that_covers(total_coverage_at) ** trust**4)
+    _set_spectrum(fitted, spectrum, factor_that_covers(total_coverage_at) ** trust**4)
 
 
 @torch.no_grad()
@@ -132,14 +132,14 @@ def carry_calibration(
     def width(model: InformerForPrediction) -> Tensor:
         pairs = zip(ValidationOutputs(model, windows).forecasts(), windows.batches, strict=True)
         return torch.cat(
-            [_interval(found).diff(dim=0)[0] / batch["loss_scale"][:, None] for found, batch in pairs]
+            [interval_of(found).diff(dim=0)[0] / batch["loss_scale"][:, None] for found, batch in pairs]
         ).mean()
 
     narrowing = (width(source) + 1e-9) / (width(refitted) + 1e-9)
     refitted.calibration.widening *= narrowing.clamp(1, MAX_REFIT_WIDENING).float()
 
 
-def _factor_that_covers(coverage_at: Callable[[float], tuple[float, float]]) -> float:
+def factor_that_covers(coverage_at: Callable[[float], tuple[float, float]]) -> float:
     """Bisect from 1. Ties with an interval's ends, as counts have, may count as inside or outside."""
     low, high = -math.log(MAX_FACTOR), math.log(MAX_FACTOR)
     for _ in range(BISECTIONS):
@@ -151,7 +151,7 @@ def _factor_that_covers(coverage_at: Callable[[float], tuple[float, float]]) -> 
     return math.exp(middle)
 
 
-def _coverage(parts: list[tuple[Tensor, ...]]) -> tuple[float, float]:
+def coverage_of(parts: list[tuple[Tensor, ...]]) -> tuple[float, float]:
     low, high, truth, observed = (torch.cat(column) for column in zip(*parts, strict=True))
     if not observed.any():
         return 0.0, 1.0
@@ -159,7 +159,7 @@ def _coverage(parts: list[tuple[Tensor, ...]]) -> tuple[float, float]:
     return float(strictly[observed].float().mean()), float(loosely[observed].float().mean())
 
 
-def _truth(forecast: Forecast) -> tuple[Tensor, Tensor]:
+def truth_of(forecast: Forecast) -> tuple[Tensor, Tensor]:
     values, weights = forecast.inputs.future_values, forecast.inputs.future_weights
     assert values is not None and weights is not None  # noqa: PT018
     return values, weights > 0
@@ -171,7 +171,7 @@ def _noise(forecast: Forecast) -> tuple[Tensor, torch.Generator]:
     return torch.randn(PATHS, *like.shape, generator=generator, device=like.device), generator
 
 
-def _interval(forecast: Forecast) -> Tensor:
+def interval_of(forecast: Forecast) -> Tensor:
     if forecast.head.has_quantile_function:
         return forecast.quantiles(INTERVAL)
     return _ends(forecast.values(*_noise(forecast)))
@@ -183,7 +183,7 @@ def _ends(draws: Tensor) -> Tensor:
 
 def _totals(forecast: Forecast, fitted: Calibration) -> tuple[Tensor, ...]:
     forecast = forecast[:: 1 + forecast.params[0].numel() // PATH_CELLS]
-    (noise, generator), (truth, observed) = _noise(forecast), _truth(forecast)
+    (noise, generator), (truth, observed) = _noise(forecast), truth_of(forecast)
     totals = (forecast.values(fitted.coupling(noise), generator) * observed).sum(dim=2)
     return *_ends(totals), truth.sum(dim=1), observed.any(dim=1)
 

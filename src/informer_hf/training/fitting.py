@@ -1,6 +1,5 @@
-"""A whole fit: solve the draft, train and select, calibrate, then train on the newest data too."""
+"""A fit from scratch: solve the draft, train and select, calibrate, then train on the newest data too."""
 
-import hashlib
 import math
 import time
 import warnings
@@ -13,22 +12,24 @@ import torch
 from accelerate.utils import broadcast, broadcast_object_list
 
 from informer_hf.data.schema import Schema
-from informer_hf.data.store import ROW_ARRAYS, SERIES_ARRAYS, SeriesStore
+from informer_hf.data.store import SeriesStore
 from informer_hf.data.windows import WindowCutter
 from informer_hf.evaluation.baselines import draft_alone
+from informer_hf.evaluation.metrics import WQL_LEVELS
+from informer_hf.inference.forecasts import model_forecasts
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.batches import RandomBatches
 from informer_hf.training.calibration import Validation, calibrate, carry_calibration, choose_shrinkage
 from informer_hf.training.draft_solver import SolvedDraft, refit_draft
 from informer_hf.training.drafting import DraftFit, choose_draft
-from informer_hf.training.loop import Loop, Phase, Progress, Validate
+from informer_hf.training.loop import Loop, Phase, Progress, Validate, fingerprint_of
 from informer_hf.training.optimizer import build_optimizer
 from informer_hf.training.options import FitOptions, default_accelerator
 from informer_hf.training.recipe import derive_budget, derive_config
 from informer_hf.training.report import FitReport, data_shape, recipe_of
 from informer_hf.training.resizing import resize_embeddings
 from informer_hf.training.schedules import Schedule
-from informer_hf.training.splits import Examples, error_units, training_lengths, validation_windows
+from informer_hf.training.splits import Examples, training_lengths, validation_windows
 
 SELECTION_SHARE = 0.65  # of the steps and of the time limit; the refit gets the rest
 VALIDATION_NOISE = 0.05  # how much chance moves the loss of one horizon, between two states of one network
@@ -70,13 +71,11 @@ class Fit:
             draft = self._choose_draft() if self.config.draft_length and self.validates else None
             self.model = self._build(draft).to(device)
             self._use(None if draft is None else draft.solved)
-            report = FitReport(data_shape(self.store), {})
+            report = FitReport(data_shape(self.store), {}, used=["a network trained on these series alone"])
             if self.validates:
                 progress = self._select()
                 shrinkage, fitted = self._calibrated(draft)
-                scored = replace(self.everything, units=error_units(self.training.cutter.store))
-                with warnings.catch_warnings(action="ignore", category=UserWarning):  # they concern real forecasts
-                    report.validate(fitted, scored, self.calibration, None if draft is None else draft.skill)
+                self._score(fitted, report)
             else:  # what an earlier validation left out stays out
                 progress, shrinkage, fitted = Progress(), self.model.parameter_projection.in_use(), deepcopy(self.model)
             refit_steps = 0
@@ -90,6 +89,13 @@ class Fit:
         report.recipe = recipe_of(fitted, None if draft is None else draft.choice, shrinkage) | steps
         report.stopped, report.seconds = progress.stopped, time.monotonic() - self.started
         return fitted.eval(), report
+
+    def _score(self, fitted: InformerForPrediction, report: FitReport) -> None:
+        cutter, windows = self.everything.cutter, self.calibration
+        models = {"model": fitted} | ({"draft_alone": draft_alone(fitted)} if self.config.draft_length else {})
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # they concern real forecasts
+            found = {name: model_forecasts(model, cutter, windows, WQL_LEVELS) for name, model in models.items()}
+        report.score(found, self.training, self.everything, windows, self.everything.independent_horizons(windows))
 
     def _choose_draft(self) -> DraftFit:
         fixed = self.fixed if self.base is None else {"value_power", "draft_length", "draft_covariate_length"}
@@ -160,7 +166,11 @@ class Fit:
         size = math.ceil(self._batch_size / self.accelerator.num_processes)
         batches = RandomBatches(examples, size, self.config, self.solved)
         deadline = self.started + time_share * (options.time_limit or math.inf)
-        fingerprint = self._fingerprint(schedule) if options.checkpoint_dir else ""
+        fingerprint = ""
+        if options.checkpoint_dir:
+            fingerprint = fingerprint_of(
+                self.training, self.model, schedule, self._batch_size, options, self.accelerator
+            )
         noise = VALIDATION_NOISE / math.sqrt(self.selecting.effective_size) if validate else 0.0
         phase = Phase(name, schedule, batches, validate, noise, deadline, fingerprint)
         return Loop(self.model, build_optimizer(self.model), phase, options, self.accelerator).run()
@@ -172,15 +182,6 @@ class Fit:
     @property
     def _rate(self) -> float:
         return self.options.learning_rate or self.budget.learning_rate * (FINE_TUNING_RATE if self.base else 1)
-
-    def _fingerprint(self, schedule: Schedule) -> str:
-        options, accelerator = self.options, self.accelerator
-        batching = (self._batch_size, accelerator.num_processes, accelerator.gradient_accumulation_steps)
-        settings = (options.seed, options.freeze_encoder, batching, schedule, self.config.to_json_string(), self.schema)
-        digest = hashlib.sha256(repr(settings).encode())
-        for name in (*ROW_ARRAYS, *SERIES_ARRAYS):
-            digest.update(np.ascontiguousarray(getattr(self.training.cutter.store, name)).ravel().data)
-        return digest.hexdigest()
 
 
 def linear_baseline(

@@ -1,5 +1,6 @@
 """The one training loop, on Accelerate: weight averaging, early stopping, schedules and resuming."""
 
+import hashlib
 import math
 import time
 import warnings
@@ -16,10 +17,12 @@ from accelerate.utils import broadcast, broadcast_object_list, send_to_device
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import tqdm
 
+from informer_hf.data.store import ROW_ARRAYS, SERIES_ARRAYS
 from informer_hf.files.write import atomic_path
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.options import FitOptions
 from informer_hf.training.schedules import Schedule
+from informer_hf.training.splits import Examples
 
 CHECKS, MIN_STEPS_BETWEEN_CHECKS, MAX_STEPS_BETWEEN_CHECKS = 20, 10, 1000
 PATIENCE = 7  # checks without a gain
@@ -63,8 +66,8 @@ class Loop:
         if options.accelerator is not None:
             self.accelerator = _borrowed(accelerator)
         self.averaged = deepcopy(model).eval()
-        self._weights = [weight.detach() for weight in self.model.parameters()]
-        self._averaged_weights = [weight.detach() for weight in self.averaged.parameters()]
+        self._weights = [weight.detach() for weight in self.model.parameters() if weight.requires_grad]
+        self._averaged_weights = [weight.detach() for weight in self.averaged.parameters() if weight.requires_grad]
         self._trained = [weight for weight in model.parameters() if weight.requires_grad]
         self.optimizer = optimizer
         self.progress = Progress(best_weights=_copied(model))
@@ -179,6 +182,29 @@ class Loop:
                 part.load_state_dict(state[name])
             self.progress = Progress(**state["progress"])
         return self.progress
+
+
+def fingerprint_of(
+    examples: Examples,
+    model: InformerForPrediction,
+    schedule: Schedule,
+    batch_size: int,
+    options: FitOptions,
+    accelerator: Accelerator,
+) -> str:
+    batching = (batch_size, accelerator.num_processes, accelerator.gradient_accumulation_steps)
+    settings = (
+        options.seed,
+        options.freeze_encoder,
+        batching,
+        schedule,
+        model.config.to_json_string(),
+        examples.cutter.schema,
+    )
+    digest = hashlib.sha256(repr(settings).encode())
+    for name in (*ROW_ARRAYS, *SERIES_ARRAYS):
+        digest.update(np.ascontiguousarray(getattr(examples.cutter.store, name)).ravel().data)
+    return digest.hexdigest()
 
 
 def set_checkpointing(model: InformerForPrediction, enabled: bool) -> None:

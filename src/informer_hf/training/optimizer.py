@@ -10,7 +10,7 @@ from informer_hf.model.prediction import InformerForPrediction
 BETAS = (0.9, 0.99)
 WEIGHT_DECAY, WEIGHT_DECAY_WITH_DRAFT = 0.01, 0.5
 READOUT_LR_MULTIPLIER, ATTENTION_LR_MULTIPLIER = 3.0, 0.3
-ATTENTION_PARTS = ("model.encoder", "model.decoder", "readout.unpatch")
+ATTENTION_PARTS = ("model.encoder", "model.decoder", "readout.unpatch", "adapter.readout.unpatch")
 LR_MULTIPLIER = "pace"  # its key in a parameter group, which a resumable run saves
 
 
@@ -28,7 +28,7 @@ def weight_decay(weight: Tensor, has_draft: bool) -> float:
 
 
 def build_optimizer(model: InformerForPrediction) -> torch.optim.AdamW:
-    has_draft = model.config.draft_length > 0
+    has_draft = model.config.draft_length > 0 or model.adapter is not None
     groups = defaultdict(list)
     for name, weight in model.named_parameters():
         if weight.requires_grad:

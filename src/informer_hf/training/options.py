@@ -27,6 +27,7 @@ class FitOptions:
     checkpoint_dir: str | Path | None = None
     accelerator: Accelerator | None = None
     verbose: bool = True
+    align: str = "calendar"
 
     def __post_init__(self) -> None:
         for least, names in (

@@ -1,7 +1,9 @@
 """One recipe for all data: the model's shape and the training budget follow from the store alone."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -28,11 +30,15 @@ MOST_STEPS, PASSES = 1500, 6
 MIN_STEPS, BASE_STEPS = 200, 150
 SMALL_BATCH_SIZE, MAX_BATCH_SIZE, BATCHES_IN_A_PASS = 32, 128, 16
 LEARNING_RATE, FULL_RATE_WIDTH = 3e-3, 64  # a wider network learns more slowly
+# Fields that say what values a forecast may take. Any other changes the network, which is then trained from scratch.
+SUPPORT_FIELDS, BOUND_FIELDS = ("nonnegative", "whole_numbers"), ("lower_bound", "upper_bound")
+SET_BY_FIT = ("mixes_drafts", "masks_outliers", "effects", "adapter", "widening", "path_sharing")
 DERIVED_FROM_DATA = (
     *("prediction_length", "input_size", "num_time_features", "time_cardinality", "cardinality"),
     *("num_dynamic_real_features", "num_past_real_features", "num_static_real_features"),
     *("num_static_categorical_features", "dynamic_cardinality", "past_cardinality"),
 )
+Bounds = tuple[float | None, float | None]
 
 
 @dataclass
@@ -45,13 +51,30 @@ class Budget:
 def check_request(horizon: int, overrides: dict[str, Any]) -> None:
     check_horizon(horizon)
     for name in overrides:
-        if name in DERIVED_FROM_DATA:
+        if name in DERIVED_FROM_DATA + SET_BY_FIT:
             raise ValueError(f"config cannot set {name!r}: it follows from the data and the horizon.")
         if name not in InformerConfig.__annotations__ and name not in InformerConfig.attribute_map:
             raise ValueError(f"config has the unknown field {name!r}. docs/model.md lists InformerConfig's fields.")
     for name, most in (("context_length", MAX_CONTEXT), ("draft_length", 8 * MAX_DRAFT_LENGTH)):
         if isinstance(overrides.get(name), int) and overrides[name] > most:
             raise ValueError(f"{name} can be at most {most:,}, but it is {overrides[name]:,}.")
+
+
+def bound_fields(bounds: Bounds | None) -> dict[str, Any]:
+    if bounds is None:
+        return {}
+    refusal = f"bounds (--bounds) must be a lowest and a highest value, such as (0, 100) or (0, None), not {bounds!r}."
+    if not isinstance(bounds, Sequence) or len(bounds) != 2 or not all(isinstance(end, Real | None) for end in bounds):
+        raise ValueError(refusal)
+    low = -math.inf if bounds[0] is None else float(bounds[0])
+    high = math.inf if bounds[1] is None else float(bounds[1])
+    if not low <= high:
+        raise ValueError(refusal)
+    return {name: end for name, end in zip(BOUND_FIELDS, (low, high), strict=True) if math.isfinite(end)}
+
+
+def changes_the_network(overrides: dict[str, Any]) -> bool:
+    return any(name not in SUPPORT_FIELDS + BOUND_FIELDS for name in overrides)
 
 
 def derive_config(
@@ -80,9 +103,12 @@ def derive_config(
     schema.calendar = calendar_fields(frequency, int(store.lengths.max())) if as_tables else gluonts_fields(frequency)
     fields["time_cardinality"] = [FIELDS[name][0] for name in schema.calendar if as_tables]
     fields.setdefault("embedding_dimension", [min(MAX_STATIC_EMBEDDING, size) for size in schema.static_cardinalities])
-    config = InformerConfig(prediction_length=horizon, **fields | feature_fields(schema) | support_fields(store))
-    if "draft_covariate_length" not in overrides and not 0 < covariate_count(config) <= MAX_DRAFT_COVARIATES:
-        config.draft_covariate_length = 0
+    config = InformerConfig(prediction_length=horizon, **support_fields(store) | fields | feature_fields(schema))
+    if "draft_covariate_length" not in overrides:
+        while covariate_count(config) > MAX_DRAFT_COVARIATES:  # it sees less of their past, and at last none of them
+            config.draft_covariate_length //= 2
+        if not covariate_count(config):
+            config.draft_covariate_length = 0
     return config
 
 

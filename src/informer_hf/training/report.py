@@ -1,33 +1,39 @@
-"""What a fit chose, and how that did on validation."""
+"""What a fit used, how that scored beside the baselines, and how far to trust it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from informer_hf.data.store import SeriesStore
 from informer_hf.data.windows import Windows
-from informer_hf.evaluation.baselines import draft_alone, seasonal_naive
+from informer_hf.evaluation.baselines import seasonal_naive
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms
-from informer_hf.inference.forecasts import model_forecasts
+from informer_hf.inference.forecasts import Forecasts
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.calibration import PRIOR_SAMPLE_SIZE
 from informer_hf.training.draft_solver import DraftChoice
-from informer_hf.training.splits import Examples
+from informer_hf.training.splits import Examples, error_units
 
-# A model whose out-of-sample error is above this share of the best naive forecast's has shown no skill.
-SKILL_THRESHOLD = 0.97
+NOTICEABLE = 0.03  # two errors that differ by less are called the same
+FEW_HORIZONS = 10
+TRUSTED_COVERAGE = 0.7
+BASELINES = {"seasonal_naive": "repeating the last season", "pretrained": "the pretrained model alone"}
 
 
 @dataclass
 class FitReport:
-    """What a fit chose, and how that did on validation. Printing it gives a summary.
+    """What a fit used, and how that did on steps that it had not trained on. Printing it gives a summary.
 
     Attributes:
         data: The shape of the training data, never its values.
-        recipe: The network's size, the draft's settings, the shrinkage, the widening and the steps taken.
-        validation: The MASE of the model and the baselines, on windows that did not drive the selection.
-        error_over_naive: The out-of-sample error over the best naive forecast's. None without validation.
+        recipe: Internal settings, such as the share of each part that was kept, and the steps taken.
+        validation: The MASE of the model and the baselines. It is empty if there was nothing to score on.
+        error_over_naive: The model's MASE over the seasonal-naive forecast's.
         stopped: Why training stopped early, if it did.
         seconds: How long the fit took.
+        used: What the forecasts rest on, in plain words.
+        coverage: The share of those steps inside the 80% interval.
+        horizons: How many independent horizons they amount to.
+        notes: The outliers that were left out.
     """
 
     data: dict[str, Any]
@@ -36,53 +42,69 @@ class FitReport:
     error_over_naive: float | None = None
     stopped: str = ""
     seconds: float = 0.0
+    used: list[str] = field(default_factory=list)
+    coverage: float | None = None
+    horizons: float = 0.0
+    notes: list[str] = field(default_factory=list)
 
     @property
     def has_skill(self) -> bool | None:
-        """Whether the model clearly beat a naive forecast. None without validation."""
-        return None if self.error_over_naive is None else self.error_over_naive < SKILL_THRESHOLD
+        """Whether the model clearly beat the seasonal-naive forecast. None without validation."""
+        return None if self.error_over_naive is None else self.error_over_naive < 1 - NOTICEABLE
 
-    def validate(
-        self, model: InformerForPrediction, examples: Examples, windows: Windows, draft_skill: float | None
+    def score(
+        self, forecasts: Mapping[str, Forecasts], early: Examples, examples: Examples, windows: Windows, horizons: float
     ) -> None:
-        """Fill in `validation` and `error_over_naive`.
+        """Fill in the figures.
 
         Args:
-            model: The calibrated model.
-            examples: The series, with their units of error.
-            windows: The windows to score.
-            draft_skill: The draft's error over the best naive forecast's, if there is a draft.
+            forecasts: At `WQL_LEVELS`: those of the "model", and of any baselines.
+            early: The series without their validation tails, which give the unit of MASE.
+            examples: The whole series.
+            windows: The windows that were forecast.
+            horizons: How many independent horizons they amount to.
         """
-        cutter = examples.cutter
-        truth, units = cutter.truth(windows), cutter.of_target(examples.units, windows)
-        methods = {"model": model_forecasts(model, cutter, windows, WQL_LEVELS)}
-        if draft_skill is not None:
-            methods["draft_alone"] = model_forecasts(draft_alone(model), cutter, windows, WQL_LEVELS)
-        methods["seasonal_naive"] = seasonal_naive(cutter, windows, WQL_LEVELS, examples.units)
-        pinball = []
-        for name, found in methods.items():
-            terms = cell_terms(found, WQL_LEVELS, truth, units)
-            self.validation[name] = float(terms["scaled"].sum() / max(1, terms["cells"].sum()))
-            pinball.append(float((terms["pinball"] / units[:, None]).sum()))
-        gain = pinball[0] / pinball[1] if pinball[1] else 1.0
-        # The draft's skill was measured on more windows than these, which only say what the network adds to it.
-        size = examples.independent_horizons(windows)
-        trust = size / (size + PRIOR_SAMPLE_SIZE)
-        self.error_over_naive = gain if draft_skill is None else draft_skill * gain**trust
+        cutter, units = examples.cutter, error_units(early.cutter.store)
+        truth, own_units = cutter.truth(windows), cutter.of_target(units, windows)
+        methods = {**forecasts, "seasonal_naive": seasonal_naive(cutter, windows, WQL_LEVELS, units)}
+        terms = {name: cell_terms(found, WQL_LEVELS, truth, own_units) for name, found in methods.items()}
+        if cells := int(terms["model"]["cells"].sum()):
+            self.validation = {name: float(own["scaled"].sum()) / cells for name, own in terms.items()}
+            self.error_over_naive = self._error_over("seasonal_naive")
+            self.coverage, self.horizons = float(terms["model"]["covered"].sum()) / cells, horizons
 
     def __str__(self) -> str:
-        lines = [f"Fitted in {self.seconds:.1f} s. Recipe: {_listed(self.recipe)}."]
-        if self.stopped:
+        used = f" Forecasts rest on: {'; '.join(self.used)}." if self.used else ""
+        lines = [f"Fitted in {self.seconds:.1f} s.{used}", *self.notes]
+        if self.stopped and self.stopped != "validation stopped improving":
             lines.append(f"Training stopped early: {self.stopped}.")
-        if self.validation:
-            lines.append(f"Validation MASE: {_listed(self.validation)}.")
-        else:
-            lines.append("Too few steps are new to the model to validate on, so its calibration was kept.")
-        if self.recipe.get("kept_correction") == 0:
-            lines.append("The network's correction did not help on validation, so forecasts follow the linear draft.")
-        if self.has_skill is False:
-            lines.append("The model shows no skill: it does not beat a naive forecast. Rely on its intervals alone.")
+        if not self.validation:
+            return "\n".join([*lines, "There were too few unseen steps to score it on."])
+        compared = [
+            _compared(self._error_over(name), words) for name, words in BASELINES.items() if name in self.validation
+        ]
+        errors = f"{', and '.join(compared)} (MASE {self.validation['model']:.2f})"
+        lines.append(f"On steps that it had not trained on, its error was {errors}.")
+        if self.coverage is not None:
+            caution = ", so expect more surprises than it shows" if self.coverage < TRUSTED_COVERAGE else ""
+            lines.append(f"The 80% interval held {self.coverage:.0%} of them{caution}.")
+            if self.horizons < FEW_HORIZONS:
+                lines.append(
+                    f"That rests on only about {max(1, round(self.horizons))} separate forecast(s), so take it loosely."
+                )
         return "\n".join(lines)
+
+    def _error_over(self, baseline: str) -> float:
+        tiny = 1e-9  # both can be perfect
+        return (self.validation["model"] + tiny) / (self.validation[baseline] + tiny)
+
+
+def _compared(ratio: float, baseline: str) -> str:
+    if abs(ratio - 1) < NOTICEABLE:
+        return f"about that of {baseline}"
+    if ratio > 2:
+        return f"more than twice that of {baseline}"
+    return f"{abs(ratio - 1):.0%} {'below' if ratio < 1 else 'above'} that of {baseline}"
 
 
 def data_shape(store: SeriesStore) -> dict[str, Any]:
@@ -109,8 +131,3 @@ def recipe_of(
         recipe |= {"value_power": draft.power, "draft_look_back": draft.look_back, "draft_prior": draft.prior}
         recipe |= {"draft_penalty": str(draft.penalty), "kept_correction": shrinkage[0], "kept_spread": shrinkage[1]}
     return recipe if model.calibration is None else recipe | {"widening": float(model.calibration.widening)}
-
-
-def _listed(fields: dict[str, Any]) -> str:
-    shown = {name: f"{value:.3g}" if isinstance(value, float) else value for name, value in fields.items()}
-    return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in shown.items())

@@ -1,6 +1,7 @@
 """Makes room in a trained model for the series and categories that fine-tuning brings."""
 
 import torch
+from torch.nn.functional import pad
 
 from informer_hf.data.schema import UNKNOWN, Schema
 from informer_hf.data.store import SeriesStore
@@ -17,6 +18,11 @@ def resize_embeddings(base: InformerForPrediction, schema: Schema, store: Series
             InformerConfig.from_dict(base.config.to_dict() | feature_fields(schema) | support)
         )
     weights = dict(base.state_dict())
+    if base.effects is not None and model.effects is not None and model.config.dynamic_cardinality:
+        # A new category has no effect yet.
+        blocks = zip(base.effects.weight.split(base.effects.block_sizes), model.effects.block_sizes, strict=True)
+        padded = [pad(block, (0, size - len(block))) for block, size in blocks]
+        weights["effects.weight"] = torch.cat(padded)
     for name, wanted in model.state_dict().items():
         if wanted.shape != weights[name].shape:
             added = len(wanted) - len(weights[name])

@@ -18,14 +18,23 @@ HORIZON_STEP_COST = 6  # in steps of the past
 SHORTEST_HISTORY = 4
 
 
+def steps_needed(horizon: int) -> int:
+    """To train from scratch."""
+    return horizon + max(horizon, 2 * SHORTEST_HISTORY)
+
+
+def is_long_enough(store: SeriesStore, horizon: int) -> bool:
+    return bool(store.lengths.max() >= steps_needed(horizon))
+
+
 def check_long_enough(store: SeriesStore, horizon: int, holdout: int) -> None:
-    needed, longest = horizon + max(horizon, 2 * SHORTEST_HISTORY), int(store.lengths.max())
+    needed, longest = steps_needed(horizon), int(store.lengths.max())
     if longest < needed:
         held = f", and {holdout} more that are held out" if holdout else ""
         before = " before those" if holdout else ""
         raise ValueError(
-            f"A horizon of {horizon} needs a series of at least {needed} rows with values{held}, but the longest has "
-            f"{longest}{before}. Shorten the horizon, or bring more history."
+            f"From scratch, a horizon of {horizon} needs a series of at least {needed} rows with values{held}, "
+            f"but the longest has {longest}{before}. Shorten the horizon, or bring more history."
         )
 
 
@@ -46,9 +55,7 @@ def training_lengths(store: SeriesStore, schema: Schema, horizon: int, validatio
 
 def trained_lengths(store: SeriesStore, schema: Schema) -> np.ndarray:
     """How many steps of each series lie before the end of what the model was trained on."""
-    codes = schema.series_codes(store.keys)
-    until = np.array([0, *schema.trained_until])[codes]
-    return np.where(codes > 0, np.clip(until - store.first_steps, 0, store.lengths), 0)
+    return np.minimum(schema.trained_lengths(store.keys, store.first_steps), store.lengths)
 
 
 @dataclass
@@ -85,6 +92,11 @@ class Examples:
         starts = np.clip(history, 1, self.context)
         stops = lengths - horizon + 1 if whole_horizon else lengths
         return OriginRanges(starts, stops, self.cutter.separate_targets)
+
+    def leaning_late(self, count: int) -> Windows:
+        """All windows or, if there are more than `count`, a fixed choice that leans toward each series' end."""
+        origins = self.origins()
+        return origins.at_most(count) if len(origins) <= count else origins.drawn(count, np.random.default_rng(0))
 
     def batch(self, windows: Windows) -> Batch:
         units = torch.from_numpy(self.cutter.of_target(self.units, windows))

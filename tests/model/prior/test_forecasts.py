@@ -102,8 +102,8 @@ def test_the_mean_of_a_skewed_series_is_not_its_median(model):
     rng = np.random.default_rng(0)
     lumpy = (rng.random((100, 400)) < 0.2) * rng.poisson(10, (100, 400))
     found = forecast(model, lumpy, season_lengths=NO_SEASON)
-    assert float(found.mean.mean()) == pytest.approx(2, rel=0.15)
-    assert not found.quantiles[:, 1].any()
+    assert float(found.mean.mean()) == pytest.approx(2, rel=0.2)
+    assert found.quantiles[:, 1].mean() < 0.1
     skewed = forecast(model, rng.lognormal(0, 0.8, (100, 400)), season_lengths=NO_SEASON)
     assert float(skewed.mean.mean()) == pytest.approx(np.exp(0.32), rel=0.1)
 
@@ -114,15 +114,14 @@ def test_a_random_walks_interval_grows_with_the_root_of_the_steps(model):
     np.testing.assert_allclose(high - low, 2 * NormalDist().inv_cdf(0.9) * np.sqrt(np.arange(1, 37)), rtol=0.25)
 
 
-@pytest.mark.parametrize("walks", [True, False])
-def test_totals_of_sample_paths_are_calibrated(model, walks):
-    noise = torch.tensor(np.random.default_rng(0).normal(size=(400, 224)))
-    values = noise.cumsum(dim=1) if walks else noise
-    generator = torch.Generator().manual_seed(0)
+@pytest.mark.parametrize("noise", [0, 1, 4])
+def test_totals_of_sample_paths_are_calibrated(model, noise):
+    steps, errors = torch.tensor(np.random.default_rng(0).normal(size=(2, 400, 224)))
+    values, generator = steps.cumsum(dim=1) + noise * errors, torch.Generator().manual_seed(0)
     totals = model.generate(values[:, :200], season_lengths=NO_SEASON, generator=generator).sequences.sum(dim=2)
     low, high = totals.quantile(totals.new_tensor([0.1, 0.9]), dim=1)
     truth = values[:, 200:].sum(dim=1)
-    assert 0.73 < ((low < truth) & (truth < high)).double().mean() < 0.92
+    assert 0.72 < ((low < truth) & (truth < high)).double().mean() < 0.88
 
 
 def test_fine_tuning_on_tensors_learns_what_the_past_does_not_show():

@@ -1,6 +1,6 @@
 """A head's parameters with their scaling: everything needed to draw samples and read off quantiles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -25,6 +25,13 @@ class Forecast:
     def __getitem__(self, rows: slice) -> "Forecast":
         return Forecast(self.head, tuple(part[rows] for part in self.params), self.scaling[rows], self.inputs[rows])
 
+    def widened(self, factor: float) -> "Forecast":
+        """For the quantile head: each quantile this many times as far from the median."""
+        if factor == 1:
+            return self
+        median = self.params[len(self.params) // 2]
+        return replace(self, params=tuple(median.lerp(quantile, factor) for quantile in self.params))
+
     def values(self, scores: Tensor, generator: torch.Generator | None = None) -> Tensor:
         return within_support(self.head.values(self.params, self.scaling, scores, generator), self.inputs)
 
@@ -40,6 +47,8 @@ class Forecast:
 
 
 def within_support(values: Tensor, inputs: Inputs) -> Tensor:
-    """Clip and round (..., batch, steps, targets) where a series is known to be non-negative or whole."""
-    values = values.maximum(torch.where(inputs.nonnegative, 0, -torch.inf).to(values.dtype))
-    return torch.where(inputs.whole_numbers, values.round(), values) + 0.0  # the sum turns -0 into 0
+    """Round (..., batch, steps, targets) where a series is known to be whole, and clip it to its bounds."""
+    values = torch.where(inputs.whole_numbers, values.round(), values)
+    return (
+        values.clamp(inputs.lowest.to(values.dtype), inputs.highest.to(values.dtype)) + 0.0
+    )  # the sum turns -0 into 0

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, silu
 
+from ..inputs import can_check_data
 from .decomposition import Decomposition
 from .history import History
 from .rows import at_ages, centred_means, compressed
@@ -24,16 +25,19 @@ LEAD_UP_STEPS, LEAD_UP_POINTS = 4, 8
 
 @dataclass
 class Cycles:
-    features: Tensor  # (batch, SEASONS, CYCLES, CYCLE_FEATURES)
-    values: Tensor  # (batch, SEASONS, CYCLES, COPIES, steps): what each head would copy from each cycle
-    surprises: Tensor  # (batch, SEASONS, CYCLES, 1, steps): how unusual the copied step was
+    features: Tensor  # (batch, SEASONS, cycles, CYCLE_FEATURES)
+    values: Tensor  # (batch, SEASONS, cycles, COPIES, steps): what each head would copy from each cycle
+    surprises: Tensor  # (batch, SEASONS, cycles, 1, steps): how unusual the copied step was
     available: Tensor  # likewise
 
 
 def past_cycles(history: History, parts: Decomposition, steps: Tensor, short_ahead: Tensor) -> Cycles:
     """`steps`, (batch, steps), count from the newest value. `short_ahead` is the short season's part of them."""
     short, span, spikes = parts.short.length, history.span, history.spikes
-    lags, kinds = cycle_lags(short, parts.long.length)
+    lags = cycle_lags(short, parts.long.length)
+    if can_check_data():
+        lags = within_reach(lags, span + steps.amax(dim=1, keepdim=True))
+    count = lags.shape[1] // SEASONS
     from_now = pad(lags, (1, 0))
     values, without_short = history.values + spikes, parts.without_short + spikes
     smooth = centred_means(parts.adjusted, span, 2 * short.round().clamp(3, 24) + 1)[:, 0]
@@ -62,39 +66,49 @@ def past_cycles(history: History, parts: Decomposition, steps: Tensor, short_ahe
     surprise = compressed(surprise / parts.noise[..., None])
 
     long = parts.long.length.where(parts.long.length > 1, short)
-    ranks = lags / torch.cat([short, long], dim=1).repeat_interleave(CYCLES, dim=1)
+    ranks = lags / torch.cat([short, long], dim=1).repeat_interleave(count, dim=1)
     features = [
         *lead_up_gaps(history, parts, lags),
         *(compressed(gain / parts.noise) for gain in (cycle_gain, last_gain)),
         ranks.log() - 1.5,
         2 / ranks,
         ((span - lags) / short).clamp(-1, 1),
-        *kinds,
+        *lag_kinds(lags, short, parts.long.length),
     ]
     copied = copied + torch.stack(gains, dim=2)[..., None]
     by_cycle = (torch.stack(features, dim=2), copied, surprise[:, :, None], available[:, :, None])
-    return Cycles(*(part.unflatten(1, (SEASONS, CYCLES)) for part in by_cycle))
+    return Cycles(*(part.unflatten(1, (SEASONS, count)) for part in by_cycle))
 
 
-def cycle_lags(short: Tensor, long: Tensor) -> tuple[Tensor, list[Tensor]]:
-    """Multiples of each season, then of the long one moved to whole short ones, as 364 days is; and which each is."""
+def cycle_lags(short: Tensor, long: Tensor) -> Tensor:
+    """Multiples of each season, then of the long one moved to whole short ones, as 364 days is."""
     counts = torch.arange(1, CYCLES + 1, device=short.device)
     repeats = counts[: CYCLES - ALIGNED_CYCLES] * long
     aligned = (repeats[:, :ALIGNED_CYCLES] / short).round().clamp(min=1) * short
     long_lags = torch.cat([repeats, aligned], dim=1).where(long > 1, counts * short)
-    lags = torch.cat([counts * short, long_lags], dim=1).round()
+    return torch.cat([counts * short, long_lags], dim=1).round()
+
+
+def within_reach(lags: Tensor, reach: Tensor) -> Tensor:
+    """Without the cycles that lie before the start of every window, which could get no weight."""
+    by_season = lags.unflatten(1, (SEASONS, CYCLES)).sort(dim=2).values
+    count = int((by_season < reach[..., None]).sum(dim=2).max())
+    return by_season[..., : max(count, 1)].flatten(1)
+
+
+def lag_kinds(lags: Tensor, short: Tensor, long: Tensor) -> list[Tensor]:
+    """How nearly each lag is a whole number of short seasons, and of long ones."""
 
     def miss(season: Tensor) -> Tensor:
         return (lags - (lags / season).round() * season).abs()
 
     has_long = long > 1
-    kinds = [
+    return [
         (1.5 - miss(short)).clamp(0, 1),
         (1.5 - miss(long)).clamp(0, 1) * has_long,
         (2 * math.pi * lags / long).cos() * has_long,
         (1 - miss(long) / (1.5 * short)).clamp(min=0) * has_long,
     ]
-    return lags, kinds
 
 
 def lead_up_gaps(history: History, parts: Decomposition, lags: Tensor) -> list[Tensor]:
@@ -128,13 +142,14 @@ class CopyingAttention(nn.Module):
         scores = (keys @ queries).unflatten(3, (COPIES, -1)).float()
         wariness = self.wariness(hidden).float().mT.contiguous().unflatten(1, (SEASONS, 3, COPIES))
         signed, unsigned, conformity = wariness.chunk(3, dim=2)
-        scores = scores.addcmul(signed, cycles.surprises).addcmul(unsigned, cycles.surprises.abs())
-        scores = scores + 1e4 * (cycles.available - 1)
+        # In place, since these are the largest tensors of a forecast, and fresh memory is slow.
+        scores.addcmul_(signed, cycles.surprises).addcmul_(unsigned, cycles.surprises.abs())
+        scores += 1e4 * (cycles.available - 1)
         # A second look favours the cycles that agree with the first one's mean, which moves it toward a median.
         with torch.no_grad():
             first = scores.softmax(dim=2)
-            distances = (cycles.values - (first * cycles.values).sum(dim=2, keepdim=True)).abs()
-            disagreement = (first * distances).sum(dim=2, keepdim=True)
-            oddness = (distances / (disagreement + 1e-3) + 1).log()
-        weights = scores.addcmul(conformity + 1, oddness, value=-1).softmax(dim=2)
+            distances = (cycles.values - (first * cycles.values).sum(dim=2, keepdim=True)).abs_()
+            disagreement = first.mul_(distances).sum(dim=2, keepdim=True)
+            oddness = distances.div_(disagreement + 1e-3).add_(1).log_()
+        weights = scores.addcmul_(conformity + 1, oddness, value=-1).softmax(dim=2)
         return (weights * cycles.values).sum(dim=2).movedim(3, 1), disagreement[:, :, 0].movedim(3, 1)

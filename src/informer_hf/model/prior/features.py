@@ -60,8 +60,9 @@ def change_sizes(history: History, parts: Decomposition) -> Tensor:
 
     def over(lags: Tensor, rows: Tensor) -> Tensor:
         sources = ages + lags[..., None]
-        weights = recency[:, None] * (history.span[..., None] - sources).clamp(0, 1)
-        return weighted_mean((rows[:, None, : len(ages)] - at_ages(rows, sources)).abs(), weights)[..., 0]
+        weights = (history.span[..., None] - sources).clamp_(0, 1).mul_(recency[:, None])
+        sizes = at_ages(rows, sources).sub_(rows[:, None, : len(ages)]).abs_()
+        return weighted_mean(sizes, weights)[..., 0]
 
     fixed = ages.new_tensor(CHANGE_LAGS).expand(short.shape[0], -1)
     seasonal = torch.cat([short, 2 * short, (short / 2).ceil(), long], dim=1)

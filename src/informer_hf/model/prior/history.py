@@ -6,13 +6,15 @@ import torch
 from torch import Tensor
 
 from ..forecast.draft import carry_forward
+from ..inputs import can_check_data
 from ..scaling import CONSTANT_SPREAD, Scaling, signed_power
-from .rows import TINY, ages_of, compressed, is_positive, newer, older, weighted_mean, where_needed
+from .rows import TINY, ages_of, at_ages, compressed, is_positive, newer, older, weighted_mean, where_needed
 from .season_search import find_season, suggested_long_season
 
 RECENT_STEPS = 48  # statistics fade over this many steps, or over two seasons if that is longer
 SPIKE_MARGIN, SPIKE_SOFTENING = 3.0, 8.0  # in typical changes
 VALUE_RANGE = 1e4  # in typical changes; float32 could not follow the newest values beside larger ones
+FEWEST_PERIODIC_SPIKES, PERIODIC_SHARE = 4, 0.6
 POWER_STEPS = 512
 CANDIDATE_POWERS, POWER_PRIOR = (0.25, 0.5, 0.75, 1.0), (0.0, 0.3, 0.0, 0.0)
 
@@ -50,7 +52,14 @@ def read_history(past_values: Tensor, past_observed: Tensor, season_lengths: Ten
     memory = (2 * season.minimum(span)).clamp(min=RECENT_STEPS)
     recency = observed / (1 + ages_of(observed) / memory).square()
 
-    calm, softened = without_spikes(values, observed, typical_change(values, recency), (season, long_season))
+    change = typical_change(values, recency)
+    calm, softened = without_spikes(values, observed, change, season, long_season)
+    spikes = (softened - calm) / change * observed
+    has_many = spikes.sign().abs().sum(dim=1, keepdim=True) >= FEWEST_PERIODIC_SPIKES
+    (period,) = where_needed(has_many, lambda *rows: (spike_period(*rows),), spikes.float(), observed)
+    if not can_check_data() or period.any():
+        long_season = period.where(period > 0, long_season)
+        calm, softened = without_spikes(values, observed, change, season, long_season)
     never_negative = values.amin(dim=1, keepdim=True) >= 0
     power = steadying_power(calm, recency).where(never_negative, 1).to(values.dtype)
     calm, softened = signed_power(calm, power), signed_power(softened, power)
@@ -98,9 +107,15 @@ def tamed(values: Tensor, observed: Tensor) -> Tensor:
     return -changes.clamp(-2 * SPIKE_SOFTENING, 2 * SPIKE_SOFTENING).float().cumsum(dim=1)
 
 
-def without_spikes(
-    values: Tensor, observed: Tensor, change: Tensor, seasons: tuple[Tensor, ...]
-) -> tuple[Tensor, Tensor]:
+def spike_period(spikes: Tensor, observed: Tensor) -> Tensor:
+    """The lag at which most spikes come again, as a timed job's do, or 0. Such peaks are a season."""
+    sizes = spikes.abs()
+    period = find_season(sizes, observed)
+    again = at_ages(sizes * observed, ages_of(sizes) + period).minimum(sizes).sum(dim=1, keepdim=True)
+    return period * ((period > 2) & (again > PERIODIC_SHARE * sizes.sum(dim=1, keepdim=True)))
+
+
+def without_spikes(values: Tensor, observed: Tensor, change: Tensor, *seasons: Tensor) -> tuple[Tensor, Tensor]:
     """The values with each spike cut off, and with each only softened.
 
     A spike lies far beyond its neighbours, both in time and one season away. So a peak that recurs is none.

@@ -45,22 +45,33 @@ class PathShape:
         The first gives paths their texture, and the second their totals' spread. Both have heavy tails, so that a rare
         break does not set the correlations of ordinary errors.
         """
-        stride = math.ceil(scores.shape[1] / JUDGED_PATH_STEPS)
-        shared, clock, scores, weights = (part[:, ::stride] for part in (self.shared, self.clock, scores, weights))
-        counted = (weights > 0) & (clock.diff(dim=1, prepend=clock[:, :1] - 1) != 0)  # a step may be drawn twice
-        scores, loading = scores * counted, (MOST_JUDGED_SHARE * shared).sqrt() * counted
-        correlation = loading[:, None] * loading[..., None] * (-(clock[:, None] - clock[..., None]).abs()).exp()
-        own = 1 - loading.square()
-
-        factor = torch.linalg.cholesky(correlation + own.diag_embed())
+        scores, counted, correlation = self._judged(scores, weights)
+        factor = torch.linalg.cholesky(correlation + (~counted).diag_embed())
         distance = torch.linalg.solve_triangular(factor, scores[..., None], upper=False).square().sum(dim=(1, 2))
         joint = factor.diagonal(dim1=1, dim2=2).log().sum(dim=1)
         joint = joint + (FREEDOM + counted.sum(dim=1)) / 2 * (distance / FREEDOM).log1p()
 
-        variances = correlation.cumsum(dim=1).cumsum(dim=2).diagonal(dim1=1, dim2=2) + (own * counted).cumsum(dim=1)
-        deviations = (variances + 1e-6).sqrt()
+        deviations = (correlation.cumsum(dim=1).cumsum(dim=2).diagonal(dim1=1, dim2=2) + 1e-6).sqrt()
         totals = scores.cumsum(dim=1).abs() * math.sqrt(math.pi / 2) / deviations + deviations.log()
         return joint.mean() / scores.shape[1] + totals.mean()
+
+    def total_scores(self, scores: Tensor, weights: Tensor) -> Tensor:
+        """Each window's total of normal `scores` over its predicted spread: standard normal, if that is right."""
+        scores, _, correlation = self._judged(scores, weights)
+        return scores.sum(dim=1) / (correlation.sum(dim=(1, 2)) + 1e-6).sqrt()
+
+    def tied(self, factor: float) -> "PathShape":
+        """With the shared part this many times as large beside each step's own."""
+        return PathShape(factor * self.shared / (1 + (factor - 1) * self.shared), self.clock)
+
+    def _judged(self, scores: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """At evenly spaced steps: the scores, which of them count, and their correlations, with 0 for the others."""
+        stride = math.ceil(scores.shape[1] / JUDGED_PATH_STEPS)
+        shared, clock, scores, weights = (part[:, ::stride] for part in (self.shared, self.clock, scores, weights))
+        counted = (weights > 0) & (clock.diff(dim=1, prepend=clock[:, :1] - 1) != 0)  # a step may be drawn twice
+        loading = (MOST_JUDGED_SHARE * shared).sqrt() * counted
+        correlation = loading[:, None] * loading[..., None] * (-(clock[:, None] - clock[..., None]).abs()).exp()
+        return scores * counted, counted, correlation + ((1 - loading.square()) * counted).diag_embed()
 
 
 class PathShaper(nn.Module):

@@ -31,7 +31,7 @@ def ages_of(rows: Tensor) -> Tensor:
 
 def at_ages(rows: Tensor, ages: Tensor) -> Tensor:
     """Each row's values at its own whole `ages`, (batch, ...). An age beyond the row takes the nearest one."""
-    columns = ages.clamp(0, rows.shape[1] - 1).long()
+    columns = ages.to(torch.long, copy=True).clamp_(0, rows.shape[1] - 1)
     return rows.gather(1, columns.flatten(1)).view(ages.shape)
 
 

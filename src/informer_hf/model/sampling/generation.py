@@ -19,12 +19,15 @@ CPU_CHUNK_CELLS, ACCELERATOR_CHUNK_CELLS = 2**22, 2**28
 MIXING_CELLS_PER_PAST_STEP, MIXING_CELLS_PER_STEP = 16, 300
 
 
-def sample_paths(model: Any, inputs: Inputs, samples: int, generator: torch.Generator | None) -> Tensor:
+def sample_paths(
+    model: Any, inputs: Inputs, samples: int, generator: torch.Generator | None, noise: Tensor | None = None
+) -> Tensor:
     """(batch, samples, horizon, targets)"""
     config = model.config
     paths = inputs.past_values.new_empty(len(inputs), samples, inputs.horizon, config.input_size)
     for rows in _chunks(config, inputs, samples):
-        paths[rows] = _sample(model, inputs[rows], samples, generator).transpose(0, 1)
+        own_noise = None if noise is None else noise[rows].transpose(0, 1)
+        paths[rows] = _sample(model, inputs[rows], samples, generator, own_noise).transpose(0, 1)
     return paths
 
 
@@ -47,15 +50,18 @@ def summarize(
     return torch.cat(means), torch.cat(quantiles, dim=1).transpose(0, 1)
 
 
-def _sample(model: Any, inputs: Inputs, samples: int, generator: torch.Generator | None) -> Tensor:
+def _sample(
+    model: Any, inputs: Inputs, samples: int, generator: torch.Generator | None, noise: Tensor | None = None
+) -> Tensor:
     """(samples, batch, horizon, targets)"""
     config, device = model.config, inputs.past_values.device
     if config.generative:
         forecast = model.forecast(inputs)
         like = forecast.params[0]
-        noise = torch.randn(samples, *like.shape, generator=generator, device=device, dtype=like.dtype)
+        if noise is None:
+            noise = torch.randn(samples, *like.shape, generator=generator, device=device, dtype=like.dtype)
         with torch.autocast(device.type, enabled=False):
-            return forecast.values(forecast.coupling(noise), generator)
+            return forecast.values(forecast.coupling(noise.to(like.dtype)), generator)
     steps, decoder, head = model.model.steps(inputs), model.model.decoder, model.parameter_projection
     memory = model.model.encoder(inputs_embeds=context_tokens(steps, config)).last_hidden_state
     at_once = max(1, _chunk_cells(device) // (len(inputs) * _path_cells(config, inputs)))

@@ -1,0 +1,40 @@
+"""Opens any folder with a model as a checkpoint, for the table that it knows or for another."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from informer_hf.checkpoint.format import Checkpoint, is_saved_forecaster, load_checkpoint
+from informer_hf.checkpoint.wrapping import wrap
+from informer_hf.data.loading import Declared
+from informer_hf.inference.forecasts import check_horizon
+from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.training.adapting.shapes import general_model
+from informer_hf.training.recipe import BOUND_FIELDS
+
+
+def open_checkpoint(
+    folder: Path, columns: dict[str, Any], categories: Mapping[str, Sequence[Any]] | None, horizon: int | None
+) -> Checkpoint:
+    """`columns` are the constructor's column arguments, with None for those that were not stated."""
+    declared = Declared.of(**columns, holidays=None)
+    stated = [name for name, value in (columns | {"categories": categories}).items() if value is not None]
+    if is_saved_forecaster(folder):
+        checkpoint = load_checkpoint(folder)
+    else:
+        checkpoint = wrap(InformerForPrediction.from_pretrained(folder), declared, categories or {})
+        stated = []
+    config = checkpoint.model.config
+    horizon = config.prediction_length if horizon is None else horizon
+    check_horizon(horizon)
+    if not stated and horizon == config.prediction_length:
+        return checkpoint
+    if not config.mixes_drafts:
+        raise ValueError(
+            f"{folder} was trained from scratch for one table. Leave out {', '.join(stated or ['prediction_length'])}."
+        )
+    model = general_model(checkpoint.model, horizon)
+    if not stated:  # the table is the same
+        declared = Declared.like(checkpoint.columns)
+        model.config.update({name: getattr(config, name) for name in BOUND_FIELDS})
+    return Checkpoint(model, declared, pretraining=checkpoint.pretraining)

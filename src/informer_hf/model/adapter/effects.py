@@ -1,0 +1,82 @@
+"""The effects of dates and known covariates. They are taken off the past, and put back on the forecast.
+
+So the pretrained model sees the series as it would have been without promotions and holidays.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from ..configuration import InformerConfig
+from ..inputs import Inputs, checked_codes
+
+RAMPS = 6  # a real covariate acts through a line, and through this many ramps between its quantiles
+REACH = 0.5  # of a covariate's range: how far beyond it the line goes on
+ZERO_OFFSET = 0.05  # of a series' mean; added before multiplying, so that zeros have a logarithm
+LARGEST_LOGARITHM = 4.0
+
+
+@dataclass
+class Adjustment:
+    """Turns a forecast without effects into one with them."""
+
+    factor: Tensor | float
+    shift: Tensor
+
+    def __call__(self, values: Tensor) -> Tensor:
+        return values * self.factor + self.shift
+
+
+class Effects(nn.Module):
+    weight: Tensor  # one for each value of each code, then 1 + RAMPS for each real covariate
+    knots: Tensor  # (real covariates, RAMPS + 1), from the lowest value in training to the highest
+
+    def __init__(self, config: InformerConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.cardinalities = config.time_cardinality + config.dynamic_cardinality
+        self.block_sizes = self.cardinalities + [1, RAMPS] * config.num_dynamic_real_features
+        self.register_buffer("weight", torch.zeros(sum(self.block_sizes)))
+        self.register_buffer("knots", torch.zeros(config.num_dynamic_real_features, RAMPS + 1))
+
+    def columns(self, time_features: Tensor, categories: Tensor) -> tuple[Tensor, Tensor]:
+        """For each step, the places in `weight` that its codes pick, and the values that the other places multiply."""
+        calendar, reals = time_features.tensor_split([self.config.num_time_features], dim=-1)
+        codes = torch.cat([checked_codes("time_features", calendar, self.config.time_cardinality), categories], dim=-1)
+        starts = [sum(self.cardinalities[:at]) for at in range(len(self.cardinalities))]
+        reals, knots = self.bounded(reals).float()[..., None], self.knots.float()
+        ramps = (reals - knots[:, :-1]) / knots.diff(dim=1).clamp(min=1e-6)
+        ramps = ramps.clamp(0, 1) * (knots.diff(dim=1) > 0)
+        return codes + codes.new_tensor(starts), torch.cat([reals, ramps], dim=-1).flatten(-2)
+
+    def bounded(self, reals: Tensor) -> Tensor:
+        low, high = self.knots[:, 0], self.knots[:, -1]
+        return reals.maximum(low - REACH * (high - low)).minimum(high + REACH * (high - low))
+
+    def within_reach(self, inputs: Inputs) -> Inputs:
+        """A covariate in the wrong unit then acts no more than one somewhat beyond its range in training."""
+        calendar, reals = inputs.time_features.tensor_split([self.config.num_time_features], dim=-1)
+        return replace(inputs, time_features=torch.cat([calendar, self.bounded(reals)], dim=-1))
+
+    def forward(self, inputs: Inputs) -> tuple[Inputs, Adjustment]:
+        past, observed = inputs.past_values, inputs.past_observed
+        if self.config.effects == "none":
+            return inputs, Adjustment(1.0, torch.zeros_like(past[:, :1]))
+        places, values = self.columns(inputs.time_features, inputs.dynamic_categories)
+        weight = self.weight.float()
+        effects = weight[places].sum(dim=2) + (values * weight[sum(self.cardinalities) :]).sum(dim=2)
+        before, ahead = effects[..., None].to(past.dtype).tensor_split([past.shape[1]], dim=1)
+        unit = effect_unit(past, observed, self.config.effects)
+        if self.config.effects == "added":
+            return replace(inputs, past_values=(past - unit * before) * observed), Adjustment(1.0, unit * ahead)
+        before, ahead = (part.clamp(-LARGEST_LOGARITHM, LARGEST_LOGARITHM).exp() for part in (before, ahead))
+        return replace(inputs, past_values=(past + unit) / before * observed), Adjustment(ahead, -unit)
+
+
+def effect_unit(values: Tensor, observed: Tensor, kind: str | None) -> Tensor:
+    """Of (batch, steps, 1): the mean change, in which added effects are counted; or the offset for multiplied ones."""
+    if kind == "added":
+        values, observed = values.diff(dim=1), observed[:, 1:] & observed[:, :-1]
+    size = (values.abs() * observed).sum(dim=1, keepdim=True) / observed.sum(dim=1, keepdim=True).clamp(min=1)
+    return size if kind == "added" else ZERO_OFFSET * size

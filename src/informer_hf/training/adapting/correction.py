@@ -1,0 +1,105 @@
+"""The stage that learns the adapter: first its linear draft, then its network."""
+
+import math
+from copy import deepcopy
+from dataclasses import replace
+
+import numpy as np
+import torch
+from accelerate.utils import broadcast_object_list
+
+from informer_hf.data.schema import Schema
+from informer_hf.data.windows import Windows
+from informer_hf.model.configuration import InformerConfig
+from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.training.adapting.evidence import best_supported, effective_size
+from informer_hf.training.adapting.job import Job, Learned
+from informer_hf.training.adapting.network import NetworkRun, losses_of, part_way
+from informer_hf.training.adapting.priors import Priors, affordable_windows, for_adapter
+from informer_hf.training.adapting.shapes import with_adapter
+from informer_hf.training.draft_solver import SolvedDraft, refit_draft
+from informer_hf.training.drafting import choose_draft
+from informer_hf.training.splits import Examples
+
+TRAINING_WORK, VALIDATION_WORK = 3.5e6, 8e5
+DRAFT_SHARES = (0.0, 0.25, 0.5, 0.75)  # an average of two good forecasts is safer than either
+REFIT_TOLERANCE = 1.02
+
+
+def adapter_stage(before: Learned, job: Job, splits: np.ndarray, own: InformerConfig, own_schema: Schema) -> Learned:
+    """`own` and `own_schema` are those of the adapter alone, without the pretrained model."""
+    everything = Examples.of(job.store, own_schema, own, splits)
+    own.default_scale = float(np.quantile(everything.units, 0.1))
+    tail = validation_windows(job.examples(before.validated, splits), splits)
+    draft = broadcast_object_list([choose_draft(everything.until(splits), everything, tail, own, set())])[0]
+    own = draft.choice.applied_to(own)
+    model = with_adapter(before.validated, own)
+    assert model.adapter is not None
+    solved = use_draft(model, draft.solved)
+    run = network_run(model, job, splits)
+
+    # Held-out drafts let the training windows judge too.
+    stride, early = math.ceil(len(run.training) / len(run.validation)), run.examples.until(splits)
+    losses = {}
+    for share in DRAFT_SHARES:
+        model.adapter.draft_share.fill_(share)
+        losses[share] = torch.cat(
+            [losses_of(model, run.validation, run.examples), losses_of(model, run.training, early, solved, stride)]
+        )
+    size = run.validation_size + effective_size(early, run.training.windows[::stride])
+    draft_share = best_supported(losses, size)
+    model.adapter.draft_share.fill_(draft_share)
+
+    refitted = refit_draft(everything, own, draft.choice, None) if job.options.refit else solved
+    learned = network_stage(model, run, solved, refitted)
+    recipe = before.recipe | {"draft_share": draft_share, "draft_look_back": own.draft_length} | learned.recipe
+    if draft_share == 0 and not learned.recipe["network_share"]:
+        return replace(before, recipe=recipe, stopped=learned.stopped)
+    assert learned.final.effects is not None and before.final.effects is not None  # noqa: PT018
+    learned.final.effects.load_state_dict(before.final.effects.state_dict())
+    return replace(learned, recipe=recipe)
+
+
+def use_draft(model: InformerForPrediction, solved: SolvedDraft) -> SolvedDraft:
+    assert model.adapter is not None
+    model.adapter.draft.weight.copy_(solved.weight)
+    return replace(solved, held_out=solved.held_out.to(model.device))
+
+
+def validation_windows(examples: Examples, splits: np.ndarray) -> Windows:
+    return examples.origins_from(splits).at_most(affordable_windows(examples, VALIDATION_WORK))
+
+
+def network_run(model: InformerForPrediction, job: Job, splits: np.ndarray) -> NetworkRun:
+    examples = job.examples(model, splits)
+    early, tail = examples.until(splits), validation_windows(examples, splits)
+    work = VALIDATION_WORK if job.options.max_steps == 0 else TRAINING_WORK
+    training = Priors.of(model, early, early.leaning_late(affordable_windows(examples, work)))
+    validation = Priors.of(model, examples, tail)
+    judged = (training, validation, effective_size(examples, tail))
+    return NetworkRun(for_adapter(examples, model), splits, *judged, job.options, job.accelerator, job.started)
+
+
+def network_stage(
+    start: InformerForPrediction, run: NetworkRun, draft: SolvedDraft | None, final_draft: SolvedDraft | None
+) -> Learned:
+    """`draft` was solved without the validation tail, and `final_draft` with it. None keeps the model's own."""
+    share, recipe, stopped = 0.0, {"steps": 0, "refit_steps": 0, "batch_size": run.batch_size}, ""
+    if run.steps:
+        trained, progress, share = run.select(start, draft)
+        recipe["steps"], stopped = progress.best_step, progress.stopped
+    validated = part_way(start, trained, share) if share else start
+    final = deepcopy(validated)
+    if final_draft is not None:
+        final_draft = use_draft(final, final_draft)
+    if share and run.options.refit:
+        if final_draft is not None:
+            use_draft(trained, final_draft)
+        refitted, refit_progress = run.refit(trained, progress, final_draft)
+        refitted = part_way(start, refitted, share)
+        # It has now seen the tail, so doing worse there means that something went wrong.
+        before, after = (losses_of(model, run.validation, run.examples).mean() for model in (final, refitted))
+        if broadcast_object_list([bool(after <= REFIT_TOLERANCE * before)])[0]:
+            final, recipe["refit_steps"] = refitted, refit_progress.best_step
+        stopped = refit_progress.stopped or stopped
+    return Learned(validated, final, recipe | {"network_share": share}, stopped)
