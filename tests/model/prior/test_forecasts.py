@@ -128,11 +128,13 @@ def test_fine_tuning_on_tensors_learns_what_the_past_does_not_show():
     model = InformerForPrediction.from_pretrained(PRETRAINED).train()
     past = torch.randn(32, 40, generator=torch.Generator().manual_seed(0))
     optimizer = torch.optim.Adam(model.parameters(), 1e-3)
-    for _ in range(25):
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=60)
+    for _ in range(60):
         model(past, labels=past[:, :6] / 10 + 3).loss.backward()
         optimizer.step()
+        schedule.step()
         optimizer.zero_grad()
-    assert float(forecast(model, past, 6).quantiles[:, 1].mean()) == pytest.approx(3, abs=0.5)
+    assert float(forecast(model, past, 6).quantiles[:, 1].mean()) == pytest.approx(3, abs=0.3)
 
 
 @pytest.mark.parametrize(
