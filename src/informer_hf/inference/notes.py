@@ -34,9 +34,11 @@ def forecast_notes(model: InformerForPrediction, cutter: WindowCutter, windows: 
 
 def _new_outliers(model: InformerForPrediction, cutter: WindowCutter, windows: Windows) -> list[str]:
     """The fit's report has named the older ones."""
+    if not model.config.masks_outliers:
+        return []
     seen = cutter.schema.trained_lengths(cutter.store.keys, cutter.store.first_steps)
     windows = windows[windows.origins > seen[windows.series]]
-    if not model.config.masks_outliers or not len(windows):
+    if not len(windows):
         return []
     parts = windows.batches(max(1, CHECKED_CELLS // cutter.past_length))
     found = [wild_cells(model, part, model.unlabelled_inputs(**cutter.cut(part, labelled=True))) for part in parts]

@@ -85,10 +85,11 @@ def network_stage(
 ) -> Learned:
     """`draft` was solved without the validation tail, and `final_draft` with it. None keeps the model's own."""
     share, recipe, stopped = 0.0, {"steps": 0, "refit_steps": 0, "batch_size": run.batch_size}, ""
+    trained = start
     if run.steps:
         trained, progress, share = run.select(start, draft)
         recipe["steps"], stopped = progress.best_step, progress.stopped
-    validated = part_way(start, trained, share) if share else start
+    validated = part_way(start, trained, share)
     final = deepcopy(validated)
     if final_draft is not None:
         final_draft = use_draft(final, final_draft)

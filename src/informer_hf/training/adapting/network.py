@@ -87,10 +87,10 @@ class NetworkRun:
         def validate(model: InformerForPrediction) -> float:
             return float(losses_of(model, self.validation, self.examples, stride=stride).mean())
 
-        share = 1 - REFIT_SHARE if self.options.refit else 1.0
-        schedule = Schedule(math.ceil(self.steps * share), self._rate, 0.3 * self._rate)
+        budget = 1 - REFIT_SHARE if self.options.refit else 1.0
+        schedule = Schedule(math.ceil(self.steps * budget), self._rate, 0.3 * self._rate)
         trained, early = deepcopy(start), self.examples.until(self.splits)
-        progress = self._train("selection", trained, schedule, self.training, early, draft, validate, share)
+        progress = self._train("selection", trained, schedule, self.training, early, draft, validate, budget)
         losses = {share: losses_of(part_way(start, trained, share), self.validation, self.examples) for share in SHARES}
         return trained, progress, best_supported(losses, self.validation_size)
 
