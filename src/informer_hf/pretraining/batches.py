@@ -14,6 +14,7 @@ LENGTH_SHARES /= LENGTH_SHARES.sum()
 POOL_STEPS, POOL_BATCHES = 200, 400  # new series are drawn after so many steps, and sized for so many batches
 WINDOWS_PER_SERIES = 10
 SCORED_STEPS = 16  # of each window's horizon, so that a long one costs no more than a short one
+LARGEST_BOOM = 12  # times the largest value so far
 UNNAMED_SEASONS, LONG_HORIZONS, WILD_WINDOWS = 0.1, 0.1, 0.04  # shares of all windows
 
 
@@ -62,8 +63,9 @@ def cut_windows(rng: np.random.Generator, pool: Pool, length: int, size: int) ->
     past = np.lib.stride_tricks.sliding_window_view(pool.values, length, axis=1)[rows, starts]
     future = pool.values[rows[:, None], (starts + length - 1)[:, None] + steps]
 
-    add_wild_values(rng, past)
     observed = observed_masks(rng, length, size)
+    future = within_reach(future, past, observed)
+    add_wild_values(rng, past)
     seasons = pool.seasons[rows] * (rng.random((size, 1)) > UNNAMED_SEASONS)
     arrays = {
         "past_values": past,
@@ -73,6 +75,13 @@ def cut_windows(rng: np.random.Generator, pool: Pool, length: int, size: int) ->
         "future_values": future,
     }
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def within_reach(future: np.ndarray, past: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """After mostly zeros, a rare boom is cut down. It cannot be foreseen, and would rule the mean of all such series."""
+    is_sparse = ((past == 0) & observed).sum(axis=1, keepdims=True) > observed.sum(axis=1, keepdims=True) / 2
+    largest = (past * observed).max(axis=1, keepdims=True)
+    return np.where(is_sparse, np.minimum(future, LARGEST_BOOM * largest), future)
 
 
 def add_wild_values(rng: np.random.Generator, past: np.ndarray) -> None:

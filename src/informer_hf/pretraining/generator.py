@@ -32,6 +32,8 @@ def synthetic_series(rng: np.random.Generator, rhythm: Rhythm, steps: int) -> tu
         values = textbook(draw, rhythm)
     elif kind < 0.06 and rhythm.kind in ("days", "weeks", "other"):
         values = epidemic(draw, rhythm)
+    elif 0.06 <= kind < 0.1 and rhythm.kind in ("months", "weeks", "days"):
+        values = slow_mover(draw)
     elif kind < 0.12 and rhythm.kind in ("hours", "other"):
         values = machine(draw, rhythm)
     else:
@@ -42,7 +44,7 @@ def synthetic_series(rng: np.random.Generator, rhythm: Rhythm, steps: int) -> tu
 def hidden_course(draw: Draws, rhythm: Rhythm) -> np.ndarray:
     """In units of about one step's noise."""
     season = rhythm.season
-    if draw.chance(0.4 if season == 5 and rhythm.kind == "days" else 0.06):
+    if draw.chance(0.4 if season == 5 and rhythm.kind == "days" else 0.08):
         return market_course(draw)
     if rhythm.kind == "years":
         return slow_course(draw, 1)
@@ -104,7 +106,8 @@ def bounded(draw: Draws, course: np.ndarray) -> np.ndarray:
 def counts(draw: Draws, rate: np.ndarray) -> np.ndarray:
     """From rare, lumpy orders to large counts."""
     rng = draw.rng
-    if draw.chance(0.3):
+    if draw.chance(0.35):
+        rate = rate ** draw.one_of(0, 0.3, 0.6, 1)  # slow movers often sell at a steady rate
         orders = rng.poisson(np.minimum(rate * draw.size(0.03, 1.5), 1e6))
         order_size = draw.size(1, 30)
         dispersion = draw.size(0.7, 10)
@@ -113,6 +116,14 @@ def counts(draw: Draws, rate: np.ndarray) -> np.ndarray:
         dispersion = draw.size(1, 100)
         rate = rate * rng.gamma(dispersion, 1 / dispersion, draw.steps)
     return rng.poisson(np.minimum(rate * draw.size(0.3, 300), 1e9)).astype(float)
+
+
+def slow_mover(draw: Draws) -> np.ndarray:
+    """A spare part: rare sales, of one piece or of a usual amount, at a rate that is steady or drifts."""
+    drift = draw.wander(draw.size(10, 200)) * draw.one_of(0, draw.size(0.2, 1))
+    is_sale = draw.rng.random(draw.steps) < draw.size(0.015, 0.5) * np.exp(drift)
+    amounts = draw.size(0.5, 40) * np.exp(draw.normal() * draw.size(0.1, 0.8))
+    return is_sale * np.ceil(amounts)
 
 
 def textbook(draw: Draws, rhythm: Rhythm) -> np.ndarray:
@@ -173,8 +184,10 @@ def with_quirks(draw: Draws, values: np.ndarray, rhythm: Rhythm) -> np.ndarray:
             values = values * ~draw.spells(draw.size(0.003, 0.04) / cycle, draw.size(0.1, 5) * cycle)
         if draw.chance(0.04):
             launch = draw.whole(0, draw.steps // 2)
-            values = values * np.clip((np.arange(draw.steps) - launch) / (draw.size(1, 20) * cycle), 0, 1)
-        if draw.chance(0.01):
+            values = values * np.clip((np.arange(draw.steps) - launch) / draw.one_of(1, draw.size(1, 20) * cycle), 0, 1)
+        if draw.chance(0.04):  # a change of size, as after a merger or a new contract
+            values = values * np.exp(draw.regimes(draw.size(20, 200) * cycle) * draw.size(0.2, 1))
+        if draw.chance(0.02):
             values = values * (np.arange(draw.steps) < draw.whole(draw.steps // 3, draw.steps))
         if rhythm.kind == "days" and draw.chance(0.05):
             values = values * ((np.arange(draw.steps) + draw.whole(0, 6)) % rhythm.season >= draw.whole(1, 2))

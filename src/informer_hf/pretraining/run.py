@@ -29,7 +29,7 @@ AVERAGING = 30  # the rate falls to zero, so only the last steps' weights are av
 class Pretraining:
     """The defaults are those of the weights that ship."""
 
-    steps: int = 20_000
+    steps: int = 28_000
     batch_size: int = 256
     learning_rate: float = 0.003
     seed: int = 0
@@ -48,9 +48,9 @@ def pretrained_config() -> InformerConfig:
         d_model=48,
         encoder_ffn_dim=96,
         decoder_ffn_dim=96,
-        encoder_layers=2,
+        encoder_layers=1,
         decoder_layers=1,
-        readout_dim=128,
+        readout_dim=64,
         distil=False,
         activation_function="silu",
         init_std=0.06,

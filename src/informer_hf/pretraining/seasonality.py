@@ -116,6 +116,8 @@ def daily_seasons(draw: Draws, week: int, year: float) -> np.ndarray:
         if draw.chance(0.6):  # a holiday is like a Sunday, and a vacation is part of the way there
             off = yearly_events(draw, year, week, draw.whole(3, 12), 14)
             season = season + off * (day_off * draw.between(0.9, 1.3) - season)
+            if draw.chance(0.3):
+                season = season + moving_feast(draw, year, week) * (day_off - season)
             if draw.chance(0.6):
                 season = season + vacations(draw, year) * (day_off * draw.between(1, 2.5) - season)
     if draw.chance(0.7):
@@ -130,6 +132,17 @@ def daily_seasons(draw: Draws, week: int, year: float) -> np.ndarray:
     if draw.chance(0.12):
         season = season + echoes(draw, week) * draw.size(0.15, 0.6)
     return season
+
+
+def moving_feast(draw: Draws, year: float, week: int) -> np.ndarray:
+    """Days off that keep their weekdays and move by weeks from year to year, as Easter's do."""
+    years, off = np.arange(-1, draw.steps / year + 1), np.zeros(draw.steps)
+    weeks = (years + draw.rng.random()) * year // week + draw.rng.integers(5, size=len(years))
+    depths = np.linspace(draw.between(0.2, 1), 1, draw.whole(2, 9))
+    at = (weeks.astype(int) * week + draw.whole(0, week - 1))[:, None] + np.arange(len(depths))
+    inside = (at >= 0) & (at < draw.steps)
+    off[at[inside]] = np.broadcast_to(depths, at.shape)[inside]
+    return off
 
 
 def vacations(draw: Draws, year: float) -> np.ndarray:

@@ -31,6 +31,8 @@ def slow_course(draw: Draws, year: float) -> np.ndarray:
         course += pace * lingering(steps, draw.one_of(1, 1, 1 - draw.size(0.03, 0.5) / year**0.7))
     if draw.chance(0.85 if year <= 12 else 0.6):
         course += growth(draw, year).cumsum() * pace * draw.size(0.2, 3.5) / year**0.33
+    if year == 1 and draw.chance(0.4):  # long booms that are partly undone
+        course += waves(draw, draw.size(10, 30)) * pace * draw.size(2, 8)
     if draw.chance(0.3):
         course += waves(draw, draw.size(4, 12) * year**0.9) * pace * draw.size(0.5, 3) * year**0.4
     if draw.chance(0.45):  # slumps and booms that take some steps to unfold, and may pass
@@ -39,7 +41,16 @@ def slow_course(draw: Draws, year: float) -> np.ndarray:
         kept = math.exp(-1 / (draw.size(0.2, 1.2) * year))
         unfolding = lingering(onsets, kept) * (1 - kept) * year**0.5
         course += lingering(unfolding, draw.one_of(1, 1 - 0.3 / year)) * pace * draw.size(2, 9)
+    if draw.chance(0.12):
+        course += crises(draw, year)
     return course + disruptions(draw, year)
+
+
+def crises(draw: Draws, year: float) -> np.ndarray:
+    """Sudden falls, or at times rises, that heal within a year or two and do not come back with the season."""
+    onsets = np.abs(draw.jumps(draw.size(0.08, 0.4) / year)) * draw.one_of(-1, -1, -1, 1)
+    falling = lingering(onsets, math.exp(-1 / (draw.size(0.03, 0.12) * year)))
+    return lingering(falling, math.exp(-1 / (draw.size(0.1, 0.8) * year))) * draw.size(2, 10) / year**0.25
 
 
 def growth(draw: Draws, year: float) -> np.ndarray:
@@ -49,6 +60,8 @@ def growth(draw: Draws, year: float) -> np.ndarray:
         slope += draw.size(0.2, 1.3) * draw.wander(draw.size(1.5, 20) * year**0.8)
     if draw.chance(0.5):
         slope += draw.size(0.3, 1.5) * draw.regimes(draw.size(3, 30) * year**0.8)
+    if draw.chance(0.3):  # growth comes in spurts, with standstills between
+        slope *= 0.15 + 1.5 * (draw.regimes(draw.size(2, 10) * year**0.8) > 0)
     return slope
 
 

@@ -7,15 +7,16 @@ import torch
 from torch import Tensor
 
 from .history import History
-from .rows import TINY, ages_of, at_ages, observed_median, older, weighted_mean, where_needed
+from .rows import TINY, ages_of, at_ages, observed_median, older, searched, weighted_mean
 from .season_search import find_season
 from .seasons import Season, fit_season
 
 HALF_LIVES = (0.7, 1.5, 3.0, 7.0, 16.0, 48.0, 250.0)
-MEDIAN_STEPS = (5, 13, 40)
+MEDIAN_STEPS = (5, 12, 30)
 LEVELS = 1 + len(HALF_LIVES) + len(MEDIAN_STEPS) + 2
 SEEN_AGAIN = 1.08  # a long season is used once the history is this many times as long
-LEAST_NOISE = 0.01  # in typical changes
+LEAST_NOISE, CLEAR_SEASON = 0.01, 0.3  # in typical changes
+TWO_SEASONS_STEPS = 128  # in fewer, a second season beside a clear one is mostly chance
 
 
 @dataclass
@@ -40,8 +41,10 @@ def decompose(history: History) -> Decomposition:
     without_short = history.filled(history.values - short.fitted)
     long_season = history.long_season
     is_named = (long_season > 1) & (SEEN_AGAIN * long_season <= history.span)
-    (found,) = where_needed(~is_named, lambda *rows: (find_season(*rows),), without_short, observed, short.length)
-    long = fit_season(without_short, history, long_season * is_named + found)
+    is_seasonal = (short.shrinkage * short.sizes.square()).sum(dim=1) > CLEAR_SEASON**2
+    has_room = (history.span >= TWO_SEASONS_STEPS) | ~is_seasonal
+    found = searched(~is_named & has_room, find_season, without_short, observed, short.length)
+    long = fit_season(without_short, history, long_season.where(is_named, found.clamp(min=1)))
     adjusted = history.filled(without_short - long.fitted)
 
     changes = adjusted - older(adjusted, 1)

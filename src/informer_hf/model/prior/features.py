@@ -10,7 +10,7 @@ from .rows import ages_of, at_ages, compressed, older, weighted_mean
 from .sizes import PATCH_POINTS, PATCHES
 
 STATISTICS_STEPS = 640
-CHANGE_LAGS = (2, 3, 4, 8, 16, 32, 96)
+CHANGE_LAGS = (2, 4, 8, 20, 64)
 
 
 def window_statistics(history: History, parts: Decomposition, season_lengths: Tensor) -> Tensor:
@@ -59,9 +59,8 @@ def change_sizes(history: History, parts: Decomposition) -> Tensor:
     ages, short, long = ages_of(adjusted), parts.short.length.round(), parts.long.length.round()
 
     def over(lags: Tensor, rows: Tensor) -> Tensor:
-        sources = ages + lags[..., None]
-        weights = (history.span[..., None] - sources).clamp_(0, 1).mul_(recency[:, None])
-        sizes = at_ages(rows, sources).sub_(rows[:, None, : len(ages)]).abs_()
+        weights = (history.span[..., None] - lags[..., None] - ages).clamp_(0, 1).mul_(recency[:, None])
+        sizes = at_ages(rows, ages + lags[..., None]).sub_(rows[:, None, : len(ages)]).abs_()
         return weighted_mean(sizes, weights)[..., 0]
 
     fixed = ages.new_tensor(CHANGE_LAGS).expand(short.shape[0], -1)

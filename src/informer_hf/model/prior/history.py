@@ -8,7 +8,7 @@ from torch import Tensor
 from ..forecast.draft import carry_forward
 from ..inputs import can_check_data
 from ..scaling import CONSTANT_SPREAD, Scaling, signed_power
-from .rows import TINY, ages_of, at_ages, compressed, is_positive, newer, older, weighted_mean, where_needed
+from .rows import TINY, ages_of, as_columns, at_ages, compressed, is_positive, newer, older, searched, weighted_mean
 from .season_search import find_season, suggested_long_season
 
 RECENT_STEPS = 48  # statistics fade over this many steps, or over two seasons if that is longer
@@ -46,7 +46,7 @@ def read_history(past_values: Tensor, past_observed: Tensor, season_lengths: Ten
     values, observed, sources, silence = from_newest_value(past_values, past_observed)
     span = sources[:, -1:].float() + 1
     season, long_season = season_lengths.float().split(1, dim=1)
-    (found,) = where_needed(season == 0, lambda rows, seen: (find_season(tamed(rows, seen), seen),), values, observed)
+    found = searched(season == 0, lambda rows, seen: find_season(tamed(rows, seen), seen), values, observed)
     season = season + found
     long_season = long_season.where(long_season > 0, suggested_long_season(season))
     memory = (2 * season.minimum(span)).clamp(min=RECENT_STEPS)
@@ -56,7 +56,7 @@ def read_history(past_values: Tensor, past_observed: Tensor, season_lengths: Ten
     calm, softened = without_spikes(values, observed, change, season, long_season)
     spikes = (softened - calm) / change * observed
     has_many = spikes.sign().abs().sum(dim=1, keepdim=True) >= FEWEST_PERIODIC_SPIKES
-    (period,) = where_needed(has_many, lambda *rows: (spike_period(*rows),), spikes.float(), observed)
+    period = searched(has_many, spike_period, spikes.float(), observed)
     if not can_check_data() or period.any():
         long_season = period.where(period > 0, long_season)
         calm, softened = without_spikes(values, observed, change, season, long_season)
@@ -135,7 +135,7 @@ def without_spikes(values: Tensor, observed: Tensor, change: Tensor, *seasons: T
         return nearby, highest
 
     lags = [season.round().where(season > 2, len(ages)) for season in seasons]
-    seasonal_columns = [(ages + 1 + way * lag).clamp(0, len(ages) + 1).long() for lag in lags for way in (1, -1)]
+    seasonal_columns = [as_columns((ages + (1 + way * lag)).clamp(0, len(ages) + 1)) for lag in lags for way in (1, -1)]
     (near_high, high), (near_low, low) = highest_neighbour(distances), highest_neighbour(-distances)
     margin = SPIKE_MARGIN + (near_high + near_low).abs().clamp(max=VALUE_RANGE) / 2
     has_neighbours = is_positive(near_high + 1e29) * seen

@@ -7,14 +7,15 @@ from torch import Tensor, nn
 from torch.nn.functional import silu
 
 from ..configuration import InformerConfig
-from .copying import ADDED_COPIES, COPIES, SEASONS, WHOLE_COPIES, CopyingAttention
+from .copying import CopyingAttention
+from .cycles import ADDED_COPIES, COPIES, SEASONS, WHOLE_COPIES
 from .decomposition import LEVELS
 from .paths import PathShape, PathShaper
 from .rows import compressed
 from .sizes import PATCH_SIZE, STATISTICS
 from .window import PLAIN_FORECASTS, STEP_FEATURES, TERMS, PriorWindow
 
-GATED_BLOCKS = 2
+WINDOW_WIDENING = 4
 TERM_GAIN = 0.25
 FORECASTS = 1 + SEASONS * WHOLE_COPIES + PLAIN_FORECASTS
 # Where the mixing starts from: mostly the decomposition's own forecast.
@@ -32,27 +33,31 @@ class Mixture:
 class GatedBlock(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.gate = nn.Linear(width, width)
+        self.gate = nn.Linear(width, width, bias=False)
         self.inner = nn.Linear(width, width)
-        self.outer = nn.Linear(width, width)
+        self.outer = nn.Linear(width, width, bias=False)
 
-    def forward(self, hidden: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, opening: Tensor | None = None) -> Tensor:
+        """`opening` is added to the gates, so that a window can choose what its steps compute."""
         normed = nn.functional.layer_norm(hidden, hidden.shape[-1:])
-        return hidden + self.outer(silu(self.gate(normed)) * self.inner(normed))
+        gates = self.gate(normed) if opening is None else self.gate(normed) + opening
+        return hidden + self.outer(silu(gates) * self.inner(normed))
 
 
 class DraftMixer(nn.Module):
     def __init__(self, config: InformerConfig) -> None:
         super().__init__()
         width = config.readout_dim
-        self.window_in = nn.Linear(PATCH_SIZE + STATISTICS, 2 * width)
-        self.window_block = GatedBlock(2 * width)
-        self.window_out = nn.Linear(2 * width, width)
+        # What is computed once for a window can be far wider than what is computed for each of its steps.
+        self.window_in = nn.Linear(PATCH_SIZE + STATISTICS, WINDOW_WIDENING * width)
+        self.window_block = GatedBlock(WINDOW_WIDENING * width)
+        self.window_out = nn.Linear(WINDOW_WIDENING * width, 3 * width)
         self.decoded_in = nn.Linear(config.d_model, width, bias=False)
         self.step_in = nn.Linear(STEP_FEATURES, width, bias=False)
+        self.before_copying = GatedBlock(width)
         self.copying = CopyingAttention(width)
         self.copies_in = nn.Linear(SEASONS * (2 * COPIES + 1), width, bias=False)
-        self.blocks = nn.ModuleList(GatedBlock(width) for _ in range(GATED_BLOCKS))
+        self.after_copying = GatedBlock(width)
         self.sizes = [LEVELS, TERMS + SEASONS * ADDED_COPIES, FORECASTS, 1]
         self.weights = nn.Linear(width, sum(self.sizes))
         self.weights.starts_at_zero = True  # type: ignore[assignment]
@@ -60,20 +65,19 @@ class DraftMixer(nn.Module):
 
     def forward(self, decoded: Tensor, window: PriorWindow) -> Mixture:
         dtype = decoded.dtype
-        summary = self.window_out(self.window_block(self.window_in(window.context[:, 0].to(dtype))))
-        tokens = self.decoded_in(decoded) + summary[:, None]
+        whole_window = self.window_block(self.window_in(window.context[:, :1].to(dtype)))
+        summary, gates_before, gates_after = self.window_out(whole_window).chunk(3, dim=2)
+        tokens = self.decoded_in(decoded) + summary
         hidden = window.blend.to(dtype) @ tokens + self.step_in(window.step_features.to(dtype))
-        hidden = self.blocks[0](hidden)
+        hidden = self.before_copying(hidden, gates_before)
 
-        copies, disagreement = self.copying(hidden, window.cycles)
-        can_copy = window.cycles.available.amax(dim=2).movedim(3, 1)
+        copies = self.copying(hidden, window.cycles)
         base, unit = (window.levels[:, 3:4] + window.course)[..., None], window.spread[..., None]
-        whole = ((copies[..., :WHOLE_COPIES] - base[..., None]) * can_copy).flatten(2)
-        added = (copies[..., WHOLE_COPIES:] * can_copy).flatten(2)
-        sizes = compressed(torch.cat([whole, added, (disagreement * can_copy).flatten(2)], dim=2).detach() / unit)
-        hidden = hidden + self.copies_in(torch.cat([sizes, can_copy[..., 0]], dim=2).to(dtype))
-        for block in self.blocks[1:]:
-            hidden = block(hidden)
+        whole = (copies.values[..., :WHOLE_COPIES] - base[..., None] * copies.available).flatten(2)
+        added = copies.values[..., WHOLE_COPIES:].flatten(2)
+        sizes = compressed(torch.cat([whole, added, copies.disagreement.flatten(2)], dim=2).detach() / unit)
+        hidden = hidden + self.copies_in(torch.cat([sizes, copies.available[..., 0]], dim=2).to(dtype))
+        hidden = self.after_copying(hidden, gates_after)
 
         of_levels, of_terms, of_forecasts, stretch = self.weights(hidden).float().split(self.sizes, dim=2)
         level = (of_levels.softmax(dim=2) * window.levels[:, None]).sum(dim=2)

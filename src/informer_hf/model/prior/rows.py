@@ -12,26 +12,35 @@ TINY = 1e-12
 
 
 def where_needed(needed: Tensor, compute: Callable[..., tuple[Tensor, ...]], *tensors: Tensor) -> tuple[Tensor, ...]:
-    """`compute(*tensors)` for the windows that `needed`, (batch, 1), marks, and zeros for the others."""
+    """`compute(*tensors)` for windows that `needed`, (batch, 1), marks, at least one, and zeros for the others."""
     if not can_check_data():
         return tuple(part * needed.view(-1, *[1] * (part.ndim - 1)) for part in compute(*tensors))
     if needed.all():
         return compute(*tensors)
     chosen = needed[:, 0].nonzero()[:, 0]
-    # With none chosen, one window is still computed, for the shapes.
-    parts = compute(*(tensor[chosen] if len(chosen) else tensor[:1] for tensor in tensors))
-    return tuple(
-        part.new_zeros(len(needed), *part.shape[1:]).index_copy_(0, chosen, part[: len(chosen)]) for part in parts
-    )
+    parts = compute(*(tensor.index_select(0, chosen) for tensor in tensors))
+    return tuple(part.new_zeros(len(needed), *part.shape[1:]).index_copy_(0, chosen, part) for part in parts)
+
+
+def searched(needed: Tensor, search: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+    """`where_needed` for a search whose result is (batch, 1), which most batches can skip."""
+    if can_check_data() and not needed.any():
+        return needed.float()
+    return where_needed(needed, lambda *rows: (search(*rows),), *tensors)[0]
 
 
 def ages_of(rows: Tensor) -> Tensor:
     return torch.arange(rows.shape[-1], device=rows.device, dtype=rows.dtype)
 
 
+def as_columns(ages: Tensor) -> Tensor:
+    """Many CPUs turn floats into 32-bit integers ten times faster than into 64-bit ones."""
+    return ages.int().long()
+
+
 def at_ages(rows: Tensor, ages: Tensor) -> Tensor:
     """Each row's values at its own whole `ages`, (batch, ...). An age beyond the row takes the nearest one."""
-    columns = ages.to(torch.long, copy=True).clamp_(0, rows.shape[1] - 1)
+    columns = as_columns(ages.clamp(0, rows.shape[1] - 1))
     return rows.gather(1, columns.flatten(1)).view(ages.shape)
 
 
@@ -72,5 +81,5 @@ def centred_means(rows: Tensor, span: Tensor, widths: Tensor) -> Tensor:
     is_even = (1 - widths % 2) * (widths < span)  # an even stretch takes half a step more at each end
     starts = (ages_of(rows) - (widths / 2).floor()).clamp(min=0).minimum(span - widths - is_even)
     sums = pad(rows.cumsum(dim=1), (1, 0))[:, None] + is_even / 2 * pad(rows, (0, 1))[:, None]
-    starts = starts.long()
+    starts = as_columns(starts)
     return (sums.gather(2, starts + widths.long()) - sums.gather(2, starts)) / widths

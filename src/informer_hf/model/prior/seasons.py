@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..inputs import can_check_data
 from .history import History
-from .rows import TINY, ages_of, at_ages, centred_means, weighted_mean, where_needed
+from .rows import TINY, ages_of, as_columns, at_ages, centred_means, weighted_mean, where_needed
 
 BANDS = 4
 BAND_DIVISORS = (6, 20, 56)  # a band is smoothed over the season divided by this; the last band is the rest
@@ -34,6 +35,9 @@ class Season:
 
 def fit_season(rows: Tensor, history: History, length: Tensor) -> Season:
     length = length.where(length.round() < history.span, 1)
+    if can_check_data() and not (length > 1).any():
+        nothing = rows.new_zeros(()).expand(len(rows), BANDS, rows.shape[1])
+        return Season(length, nothing, nothing[..., :1], nothing, nothing[..., :1])
     arguments = (rows, history.observed, history.sources, history.span, length)
     return Season(length, *where_needed(length > 1, fit_bands, *arguments))
 
@@ -78,7 +82,7 @@ def by_phase(bands: Tensor, weights: Tensor, phases: Tensor) -> tuple[Tensor, Te
 
 def phases_of(steps: Tensor, length: Tensor) -> Tensor:
     cycles = (steps + 0.5) / length
-    return ((cycles - cycles.floor()) * length.round()).minimum(length.round() - 1).long()
+    return as_columns(((cycles - cycles.floor()) * length.round()).minimum(length.round() - 1))
 
 
 def level_under(rows: Tensor, span: Tensor, length: Tensor) -> Tensor:

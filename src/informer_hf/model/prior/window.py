@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from ..inputs import Inputs
 from ..scaling import Scaling
-from .copying import Cycles, past_cycles
+from .cycles import Cycles, past_cycles
 from .decomposition import HALF_LIVES, Decomposition, decompose
 from .features import window_patches, window_statistics
 from .history import History, read_history
@@ -22,7 +22,7 @@ SLOPE_REACH = 5  # a slope fades over this many of its half-lives
 TERMS = len(HALF_LIVES) + 4 + 4 * BANDS
 PLAIN_FORECASTS = 3
 STEP_FEATURES = 6 + len(HALF_LIVES) + 2 + 2 * BANDS + PLAIN_FORECASTS + 3
-MEDIAN_REACH = 48
+MEDIAN_REACH = 32
 
 
 @dataclass
