@@ -78,7 +78,7 @@ def cut_windows(rng: np.random.Generator, pool: Pool, length: int, size: int) ->
 
 
 def within_reach(future: np.ndarray, past: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """After mostly zeros, a rare boom is cut down. It cannot be foreseen, and would rule the mean of all such series."""
+    """After mostly zeros, a rare boom is cut down. It cannot be foreseen, and would rule such series' means."""
     is_sparse = ((past == 0) & observed).sum(axis=1, keepdims=True) > observed.sum(axis=1, keepdims=True) / 2
     largest = (past * observed).max(axis=1, keepdims=True)
     return np.where(is_sparse, np.minimum(future, LARGEST_BOOM * largest), future)

@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from informer_hf.data.calendars import OWN_SEASONS
 from informer_hf.data.store import SeriesStore
 from informer_hf.data.windows import Windows
-from informer_hf.model.adapter.effects import RAMPS, Effects, effect_unit
+from informer_hf.model.adapter.effects import RAMPS, Effects, effect_unit, in_effect_units
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.adapting.evidence import EXPECTED, UNEXPECTED, best_supported, effective_size, window_losses
 from informer_hf.training.adapting.job import Job, Learned
@@ -25,6 +25,7 @@ MOST_ROWS, MOST_CELLS = 60_000, 40_000_000
 JUDGING_WORK = 3e5
 MOST_ZEROS = 0.5
 FEWEST_PEERS = 4  # this many series can share a season
+VARIETY = 0.4  # of series' responses to a covariate, where they are found to differ
 SHORTEST_SMOOTHING, USUAL_SMOOTHING = 9, 29
 
 
@@ -47,7 +48,7 @@ def effects_stage(model: InformerForPrediction, job: Job, splits: np.ndarray) ->
 
 
 def solve_effects(model: InformerForPrediction, examples: Examples, splits: np.ndarray) -> SolvedEffects | None:
-    """The best of added and multiplied effects, or None if neither earns its place. It sets the model's knots."""
+    """The better of added and multiplied effects, or None if neither earns its place. It sets the knots and the variety."""
     effects = model.effects
     assert effects is not None
     place_knots(effects, examples)
@@ -68,8 +69,15 @@ def solve_effects(model: InformerForPrediction, examples: Examples, splits: np.n
     folds = fold_of(windows.series, windows.origins + examples.cutter.horizon // 2)
     losses = {"none": held_out_losses(model, "none", torch.zeros(FOLDS + 1), examples, windows, folds)}
     losses |= {kind: held_out_losses(model, kind, found, examples, windows, folds) for kind, found in weights.items()}
-    kind = best_supported(losses, effective_size(examples, windows), EXPECTED if was_named else UNEXPECTED)
-    return None if kind == "none" else SolvedEffects(kind, weights[kind][-1], weights[kind][FOLDS])
+    size = effective_size(examples, windows)
+    kind = best_supported(losses, size, EXPECTED if was_named else UNEXPECTED)
+    if kind == "none":
+        return None
+    if schema.roles.known and len(store) >= FEWEST_PEERS:
+        effects.variety.fill_(VARIETY)
+        by_variety = {0.0: losses[kind], VARIETY: held_out_losses(model, kind, weights[kind], examples, windows, folds)}
+        effects.variety.fill_(best_supported(by_variety, size))
+    return SolvedEffects(kind, weights[kind][-1], weights[kind][FOLDS])
 
 
 def kinds_to_try(store: SeriesStore, was_named: bool) -> list[str]:
@@ -143,8 +151,8 @@ def effect_moments(
         designs.append(high_passed(torch.cat([codes, reals], dim=2).cpu(), observed, width)[seen])
         folds.append(torch.from_numpy(fold_of(part.series[:, None], positions))[seen])
         for kind in kinds:
-            unit = effect_unit(values, observed, kind) + 1e-100
-            changes = high_passed(values / unit if kind == "added" else (values + unit).log(), observed, width)
+            scaled = in_effect_units(values, effect_unit(values, observed, kind), kind)
+            changes = high_passed(scaled, observed, width)
             size = (changes.abs() * observed).sum(dim=1, keepdim=True) / observed.sum(dim=1, keepdim=True).clamp(min=1)
             labels[kind].append(torch.cat([changes, size.expand_as(changes)], dim=2)[seen].float())
 

@@ -1,7 +1,7 @@
 """What the stages of a fit are given, and what each returns."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,11 @@ class Job:
     def steps(self) -> int:
         return int(self.store.lengths.sum()) * self.store.values.shape[1]
 
+    def less_steps(self, steps: int) -> "Job":
+        """With this many optimiser steps taken off the user's limit, if there is one."""
+        limit = self.options.max_steps
+        return self if limit is None else replace(self, options=replace(self.options, max_steps=limit - steps))
+
     def examples(self, model: InformerForPrediction, splits: np.ndarray) -> Examples:
         return Examples.of(self.store, self.schema, model.config, splits)
 
@@ -41,3 +46,8 @@ class Learned:
     final: InformerForPrediction
     recipe: dict[str, Any] = field(default_factory=dict)
     stopped: str = ""
+
+
+def is_tuned(recipe: dict[str, Any]) -> bool:
+    """Whether the pretrained network's own weights were changed."""
+    return bool(recipe.get("tuned_share"))

@@ -13,10 +13,11 @@ from accelerate.utils import broadcast
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.adapting.correction import adapter_stage, network_run, network_stage
 from informer_hf.training.adapting.effects import effects_stage
-from informer_hf.training.adapting.job import Job, Learned
+from informer_hf.training.adapting.job import Job, Learned, is_tuned
 from informer_hf.training.adapting.outliers import without_wild_values
 from informer_hf.training.adapting.scoring import calibration_stage, used_parts
 from informer_hf.training.adapting.shapes import general_model, with_adapter, with_features
+from informer_hf.training.adapting.tuning import tuning_stage, tuning_steps
 from informer_hf.training.adapting.widening import PRETRAINED_EVIDENCE, Widening
 from informer_hf.training.recipe import BOUND_FIELDS, derive_config
 from informer_hf.training.report import FitReport, data_shape
@@ -74,11 +75,14 @@ def first_fit(
     learned = Learned(model, model)
     if has_covariates or job.steps >= STEPS_FOR_DATES or trainable:
         learned = effects_stage(model, job, splits)
+    steps_to_tune = tuning_steps(job)
     if job.steps >= max(fewest_steps, fewest_horizons * job.horizon) and splits.max() > job.horizon + SHORTEST_HISTORY:
-        learned = adapter_stage(learned, job, splits, own, own_schema)
+        learned = adapter_stage(learned, job.less_steps(steps_to_tune), splits, own, own_schema)
+    if steps_to_tune:
+        learned = tuning_stage(learned, job, splits, steps_to_tune)
     if trainable and learned.final.adapter is None:
         learned.final = with_adapter(learned.final, own)
-    if learned.final.config.effects == "none" and learned.final.adapter is None:
+    if learned.final.config.effects == "none" and learned.final.adapter is None and not is_tuned(learned.recipe):
         learned = Learned(general, general, learned.recipe)
 
     report = FitReport(data_shape(store), learned.recipe | {"learned_from": job.steps}, notes=notes)
@@ -98,7 +102,7 @@ def update(
     recipe = dict(earlier.recipe) if earlier else {"learned_from": job.steps}
     report = FitReport(data_shape(store), recipe, notes=notes)
     if (store.lengths - seen).max() < UPDATE_HORIZONS * job.horizon and options.validation_length is None:
-        report.used = used_parts(model, schema)
+        report.used = used_parts(model, schema, recipe)
         return model, report
 
     splits = training_lengths(store, schema, job.horizon, options.validation_length)
@@ -109,6 +113,7 @@ def update(
     if model.adapter is not None and len(job.examples(model, splits).until(splits).origins()):
         learned = network_stage(model, network_run(model, job, splits), None, None)
     report.recipe |= learned.recipe
-    final = calibration_stage(learned, general_model(model, job.horizon), job, splits, widening, report)
+    general = None if is_tuned(recipe) else general_model(model, job.horizon)
+    final = calibration_stage(learned, general, job, splits, widening, report)
     schema.record_training(store.keys, store.first_steps + store.lengths)
     return final, report
