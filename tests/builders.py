@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from informer_hf import Forecaster, InformerConfig, InformerForPrediction
 from informer_hf.data.loading import training_store
@@ -61,6 +62,33 @@ def batch_for(config, size=3, seed=0, past=None):
 def draw(model, batch, samples=20, seed=0):
     generator = torch.Generator().manual_seed(seed)
     return model.generate(**batch, num_parallel_samples=samples, generator=generator).sequences
+
+
+def with_trained_lora(model, **settings):
+    """The peft model, whose adapters are in `model` too. They are as far from their start as training takes them."""
+    from peft import LoraConfig, get_peft_model
+
+    torch.manual_seed(1)
+    adapted = get_peft_model(model, LoraConfig(r=2, lora_alpha=2, **settings)).eval()
+    with torch.no_grad():
+        for weight in adapted.parameters():
+            if weight.requires_grad:
+                weight += 0.05 * torch.randn_like(weight)
+    return adapted
+
+
+class without_float64(TorchDispatchMode):
+    """Makes a device refuse float64, as Apple's MPS does."""
+
+    def __init__(self, device):
+        super().__init__()
+        self.device = device
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        if isinstance(result, torch.Tensor) and (result.device.type, result.dtype) == (self.device, torch.float64):
+            raise TypeError(f"{function} made a float64 tensor on {self.device}")
+        return result
 
 
 def daily_sales(stores=("Leeds", "York", "Bath"), days=150, seed=0):

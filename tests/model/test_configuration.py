@@ -10,9 +10,9 @@ from informer_hf import InformerConfig, InformerForPrediction
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"lags_sequence": [0]}, "lags_sequence.*1 or more"),
-        ({"lags_sequence": [-1]}, "lags_sequence.*1 or more"),
-        ({"lags_sequence": []}, "lags_sequence.*1 or more"),
+        ({"scaling": "fixed", "target_means": [0], "target_deviations": [0]}, "target_deviations.*above 0"),
+        ({"lags_sequence": [-1]}, "lags_sequence.*0 or more"),
+        ({"lags_sequence": []}, "lags_sequence.*at least one"),
         ({"scaling": "stdd"}, "scaling.*'mean', 'std'"),
         ({"sampling_factor": 0}, "sampling_factor.*1 or more"),
         ({"dropout": 1.5}, "dropout.*0 to 1"),

@@ -225,4 +225,4 @@ def test_a_misspelt_keyword_is_blamed_on_the_method_that_was_called(method):
     with pytest.raises(
         TypeError, match=rf"^InformerForPrediction.{method}\(\) got an unexpected keyword.*'nonegative'"
     ):
-        getattr(model, method)(**batch_for(model.config), nonegative=None)
+        getattr(model, method)(**batch_for(model.config), nonegative=torch.ones(3))

@@ -1,4 +1,4 @@
-"""What both model classes share with transformers: the config class and the initial weights."""
+"""What the model classes share with transformers: the config class and the initial weights."""
 
 import os
 from typing import Any, Self, TypeVar
@@ -17,7 +17,7 @@ Output = TypeVar("Output", bound=ModelOutput)
 
 
 class InformerPreTrainedModel(PreTrainedModel):
-    """The base of `InformerModel` and `InformerForPrediction`: their initial weights, loading and saving.
+    """The base of the model classes: their initial weights, loading and saving.
 
     Args:
         config: Ours or transformers' own, with a `prediction_length`.
@@ -32,6 +32,7 @@ class InformerPreTrainedModel(PreTrainedModel):
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = False  # the loss is a mean, so Trainer must divide it by the accumulation steps
     _supports_sdpa = True
+    _no_split_modules = ["EncoderLayer", "DecoderLayer", "DistillingLayer"]  # noqa: RUF012
 
     def __init__(self, config: InformerConfig) -> None:
         if not hasattr(config, "decoding"):
@@ -71,10 +72,23 @@ class InformerPreTrainedModel(PreTrainedModel):
             "cache_dir": cache_dir,
             "local_files_only": local_files_only,
         }
+        given = kwargs.get("config")
+        if getattr(given, "model_type", None) == "informer" and given.name_or_path:  # type: ignore[union-attr]
+            kwargs["config"] = InformerConfig.of_trained(given)  # type: ignore[arg-type]
         loaded = super().from_pretrained(pretrained_model_name_or_path, *model_args, **hub_options, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded  # a tuple with `output_loading_info`
         model.hub_options = hub_options
         return loaded
+
+    @property
+    def device(self) -> torch.device:
+        """Where inputs belong. Offloaded weights lie on the meta device, and Accelerate's hooks know where they run."""
+        found = super().device
+        if found.type != "meta":
+            return found
+        hooks = [getattr(module, "_hf_hook", None) for module in self.modules()]
+        running = [hook.execution_device for hook in hooks if getattr(hook, "execution_device", None) is not None]  # type: ignore[union-attr]
+        return torch.device(running[0]) if running else found
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:

@@ -20,7 +20,7 @@ SWITCHES = (
     "masks_outliers",
 )
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "scaling": ("mean", "std", "none", True, False, None),
+    "scaling": ("mean", "std", "none", "fixed", True, False, None),
     "attention_type": ("prob", "full"),
     "decoder_attention_type": ("full", "prob"),
     "sparsity_measure": ("max", "logsumexp"),
@@ -35,6 +35,7 @@ AT_LEAST_ONE = (
     *("prediction_length", "context_length", "input_size", "d_model", "num_parallel_samples", "sampling_factor"),
     *("encoder_ffn_dim", "encoder_attention_heads", "encoder_layers", "patch_length", "readout_dim"),
     *("decoder_ffn_dim", "decoder_attention_heads", "decoder_layers", "covariate_embedding_dimension"),
+    "encoder_replica_stride",
 )
 AT_LEAST_ZERO = (
     *("num_dynamic_real_features", "num_static_real_features", "num_static_categorical_features"),
@@ -107,7 +108,7 @@ def _check_values(config: Any) -> None:
 
 
 def _check_lists(config: Any) -> None:
-    lengths = {"dynamic_cardinality": None, "past_cardinality": None, "lags_sequence": None}
+    lengths = {"dynamic_cardinality": None, "past_cardinality": None}
     if config.num_static_categorical_features:
         lengths |= dict.fromkeys(("cardinality", "embedding_dimension"), config.num_static_categorical_features)
     if config.time_embedding != "continuous":
@@ -117,7 +118,14 @@ def _check_lists(config: Any) -> None:
         valid = isinstance(values, list) and all(_is_whole(value, 1) for value in values)
         _require(valid, config, name, "a list of whole numbers, each 1 or more")
         _require(length in (None, len(values)), config, name, f"a list of {length}, one for each feature")
-    _require(bool(config.lags_sequence), config, "lags_sequence", "a list of at least one lag, each 1 or more")
+    lags = config.lags_sequence
+    valid = isinstance(lags, list) and len(lags) > 0 and all(_is_whole(lag, 0) for lag in lags)
+    _require(valid, config, "lags_sequence", "a list of at least one lag, each a whole number, 0 or more")
+    for name, least in (("target_means", -math.inf), ("target_deviations", 0)) if config.scaling == "fixed" else ():
+        values = getattr(config, name)
+        valid = isinstance(values, list) and len(values) == config.input_size
+        valid = valid and all(isinstance(value, Real) and least < float(value) < math.inf for value in values)
+        _require(valid, config, name, f"a list with a finite number above {least} for each target")
     levels = config.quantile_levels
     valid = isinstance(levels, list) and len(levels) > 1 and levels == sorted(set(levels))
     _require(
@@ -140,7 +148,8 @@ def _check_head(config: Any) -> None:
         _require(head.allows_power_transform, config, "value_power", f"1 unless the head is {able}")
     # The built-in lets counts be shifted, and ignores the location. Its checkpoints, which carry a floor, still load.
     if head.models_counts and config.minimum_scale is None:
-        _require(config.scaling != "std", config, "scaling", f"'mean' or None for {named}, as counts cannot be shifted")
+        shifts = config.scaling in ("std", "fixed")
+        _require(not shifts, config, "scaling", f"'mean' or None for {named}, as counts cannot be shifted")
 
 
 def _check_combinations(config: Any) -> None:
@@ -167,6 +176,7 @@ def _check_combinations(config: Any) -> None:
     has_seasons = config.season_length and config.has_readout
     require(has_seasons or not config.analogue_seasons, "analogue_seasons", "0 without a season and patches or a draft")
     require(config.draft_covariate_length <= config.draft_length, "draft_covariate_length", "at most `draft_length`")
-    require(config.encoder_replicas < config.encoder_layers, "encoder_replicas", "fewer than `encoder_layers`")
+    replicas_fit = config.encoder_replicas * config.encoder_replica_stride < config.encoder_layers
+    require(replicas_fit, "encoder_replicas", "fewer than `encoder_layers`, when multiplied by their stride")
     overlap_fits = config.encoder_chunk_overlap <= config.encoder_chunk_length // 2
     require(overlap_fits, "encoder_chunk_overlap", "at most half of `encoder_chunk_length`")

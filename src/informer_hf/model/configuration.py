@@ -34,8 +34,9 @@ class InformerConfig(PreTrainedConfig):
         distribution_output: The head: "student_t", "normal", "negative_binomial", "quantile" or "point".
         loss: "nll", "quantile", "mse" or "mae". Setting either the head or the loss implies the other.
         input_size: The number of targets that are modelled jointly.
-        lags_sequence: The earlier steps whose values each step is given. By default 1 to 7.
-        scaling: How each window is scaled: "mean", "std" or None.
+        lags_sequence: The earlier steps whose values each step is given. By default 1 to 7. 0 is the step itself,
+            with which a step-by-step model can only encode.
+        scaling: How each window is scaled: "mean", "std", None, or "fixed", which treats all windows alike.
         num_dynamic_real_features: Known real covariates, which follow the time features.
         num_static_real_features: Real features of a whole series.
         num_static_categorical_features: Categories of a whole series.
@@ -58,6 +59,7 @@ class InformerConfig(PreTrainedConfig):
         distil: Whether the encoder halves its length between layers.
         minimum_scale: The built-in's floor under a window's scale. None has no floor.
         default_scale: The scale of a window with no size of its own. None is 1.
+        target_means, target_deviations: With "fixed" scaling, what standardises each target.
         sparsity_measure: "max" or "logsumexp" of a query's scores, less their mean.
         exact_scoring_length: Up to this length, queries are scored against all keys.
         blend_idle_queries: For weights that the built-in trained with ProbSparse in its decoder.
@@ -65,6 +67,7 @@ class InformerConfig(PreTrainedConfig):
         time_embedding: "continuous", or "fixed" or "learned" tables, which take time features as codes.
         time_cardinality: The size of each of those tables.
         encoder_replicas: Shallower stacks on the last half, quarter... of the input.
+        encoder_replica_stride: The halvings from one stack's input to the next one's. 2 leaves out the half.
         encoder_chunk_length, encoder_chunk_overlap: Encode in overlapping chunks of tokens. A length of 0 does not.
         observed_mask_input: Whether the network is given the past's mask.
         dynamic_cardinality: The number of values of each known categorical covariate.
@@ -140,6 +143,8 @@ class InformerConfig(PreTrainedConfig):
 
     minimum_scale: float | None = None
     default_scale: float | None = None
+    target_means: list[float] | None = None
+    target_deviations: list[float] | None = None
     sparsity_measure: str = "max"
     exact_scoring_length: int = 128
     blend_idle_queries: bool = False
@@ -147,6 +152,7 @@ class InformerConfig(PreTrainedConfig):
     time_embedding: str = "continuous"
     time_cardinality: list[int] = None  # type: ignore[assignment]
     encoder_replicas: int = 0
+    encoder_replica_stride: int = 1
     encoder_chunk_length: int = 0
     encoder_chunk_overlap: int = 0
     observed_mask_input: bool = False
@@ -213,9 +219,19 @@ class InformerConfig(PreTrainedConfig):
             The fields, and the keywords that were not used.
         """
         fields, unused = super().get_config_dict(pretrained_model_name_or_path, **kwargs)
-        if fields.get("model_type") == "informer":  # a saved config comes with weights that the built-in trained
-            fields = {"blend_idle_queries": True} | fields
-        return _from_built_in(fields), unused
+        return _from_built_in(fields, is_trained=True), unused
+
+    @classmethod
+    def of_trained(cls, config: PreTrainedConfig) -> Self:
+        """Convert the config of a model that the built-in has trained.
+
+        Args:
+            config: A `transformers.InformerConfig`.
+
+        Returns:
+            The config under which our model runs those weights, as `from_pretrained` would give it.
+        """
+        return cls.from_dict(_from_built_in(config.to_dict(), is_trained=True))
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Self:
@@ -298,7 +314,7 @@ class InformerConfig(PreTrainedConfig):
         """The lags whose values a token holds. 0 is the step itself."""
         if not self.generative:
             return self.lags_sequence
-        return [0] if self.has_readout else [0, *self.lags_sequence]
+        return [0] if self.has_readout else [0, *(lag for lag in self.lags_sequence if lag)]
 
     @property
     def past_length(self) -> int:
@@ -335,7 +351,9 @@ class InformerConfig(PreTrainedConfig):
     @property
     def static_size(self) -> int:
         """The width of a window's static features: categories, reals, and each target's loc and scales."""
-        per_target = 3 if self.season_length else 2
+        per_target = 0 if self.scaling == "fixed" else 2
+        if self.season_length:
+            per_target += 1
         return sum(self.embedding_dimension) + self.num_static_real_features + per_target * self.input_size
 
     @property
@@ -371,9 +389,11 @@ def _as_list(values: Any, default: Any) -> Any:
     return [value.item() if hasattr(value, "item") else value for value in values]
 
 
-def _from_built_in(fields: dict[str, Any]) -> dict[str, Any]:
+def _from_built_in(fields: dict[str, Any], is_trained: bool = False) -> dict[str, Any]:
     """A config of transformers' own Informer becomes ours, and keeps the scale floor that it was trained with."""
     if fields.get("model_type") != "informer":
         return fields
     floor = 1e-5 if fields.get("scaling") == "std" else 1e-10
-    return {"minimum_scale": floor} | fields | {"model_type": InformerConfig.model_type}
+    return (
+        {"minimum_scale": floor, "blend_idle_queries": is_trained} | fields | {"model_type": InformerConfig.model_type}
+    )

@@ -1,7 +1,9 @@
 """The caller's tensors, checked against the config and brought to one shape."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Required, TypedDict
 
 import torch
@@ -11,6 +13,8 @@ from .support import bounds_of, default_support
 
 if TYPE_CHECKING:
     from .configuration import InformerConfig
+
+MISSPELLING_LIKENESS = 0.9
 
 
 class ExtraInputs(TypedDict, total=False):
@@ -69,11 +73,41 @@ class ModelInputs(ExtraInputsAndLabels, total=False):
     static_categorical_features: Tensor | None
 
 
-def check_keywords(method: str, given: Mapping[str, Any], known: type) -> None:
-    """Python does not hold `**keywords` to their TypedDict, so a slip would be blamed on some inner function."""
-    for name in given:
-        if name not in known.__annotations__:
+def known_keywords(method: str, given: Mapping[str, Any], known: type) -> dict[str, Any]:
+    """The tensors that `known` lists. Other keywords are ignored as in the built-in, unless they misspell one."""
+    for name, value in given.items():
+        if name not in known.__annotations__ and value is not None and not torch.compiler.is_compiling():
+            alike = get_close_matches(name, ModelInputs.__annotations__, n=1, cutoff=MISSPELLING_LIKENESS)
+            if alike and alike != [name]:
+                raise TypeError(f"{method}() got an unexpected keyword argument {name!r}. Did you mean {alike[0]!r}?")
+    return {name: value for name, value in given.items() if name in known.__annotations__ and value is not None}
+
+
+def forecast_keywords(method: str, given: Mapping[str, Any], past_values: Tensor) -> dict[str, Any]:
+    """Likewise for a forecast, which ignores only a batch's other columns: an unknown option would be a silent slip."""
+    for name, value in given.items():
+        is_column = isinstance(value, Sized) and getattr(value, "ndim", 1) > 0 and len(value) == len(past_values)
+        if name not in ModelInputs.__annotations__ and value is not None and not is_column:
             raise TypeError(f"{method}() got an unexpected keyword argument {name!r}")
+    return known_keywords(method, given, ModelInputs)
+
+
+def has_float64(device: torch.device) -> bool:
+    """Apple's MPS has none, and other accelerators may lack it too."""
+    return device.type in ("cpu", "cuda")
+
+
+def on_device(batch: Mapping[str, Any], device: torch.device) -> dict[str, Any]:
+    """Values keep float64, which resolves small changes on a high level, wherever the device has it."""
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(moved, value))
+        if not isinstance(value, Tensor):
+            return value
+        return (value if has_float64(device) or value.dtype != torch.float64 else value.float()).to(device)
+
+    return {name: moved(value) for name, value in batch.items()}
 
 
 @dataclass
@@ -107,6 +141,23 @@ class Inputs:
     def __getitem__(self, rows: slice) -> "Inputs":
         parts = (getattr(self, field.name) for field in fields(self))
         return Inputs(*(None if part is None else part[rows] for part in parts))  # type: ignore[arg-type]
+
+    def as_batch(self) -> dict[str, Any]:
+        """The unlabelled arguments of `forward` again, in the built-in's shapes."""
+        past = self.past_values.shape[1]
+        features = {
+            "static_categorical_features": self.static_categories,
+            "static_real_features": self.static_reals,
+            "dynamic_categorical_features": self.dynamic_categories,
+            "past_real_features": self.past_reals,
+            "past_categorical_features": self.past_categories,
+        }
+        return {name: tensor for name, tensor in features.items() if tensor.shape[-1]} | {
+            "past_values": self.past_values.squeeze(-1),
+            "past_observed_mask": self.past_observed.squeeze(-1).to(self.past_values.dtype),
+            "past_time_features": self.time_features[:, :past],
+            "future_time_features": self.time_features[:, past:],
+        }
 
 
 def check_inputs(
@@ -144,8 +195,7 @@ def check_inputs(
         raise ValueError(f"`past_values` has {given} steps, but {needed} are needed: {_why_needed(config)}.")
     future = future_weights = None
     if future_values is not None:
-        future, future_weights = _values("future_values", future_values, future_observed_mask, config, dtype)
-        _check_size("future_values", future, (batch, horizon), "`prediction_length`")
+        future, future_weights = checked_labels(future_values, future_observed_mask, (batch, horizon), config, dtype)
 
     def features(name: str, tensor: Tensor | None, steps: tuple[int, ...], width: int, source: str) -> Tensor:
         if tensor is None:
@@ -160,7 +210,7 @@ def check_inputs(
 
     def reals(name: str, tensor: Tensor | None, steps: tuple[int, ...], width: int, source: str) -> Tensor:
         tensor = features(name, tensor, steps, width, source).to(dtype)
-        if width and can_check_data() and not tensor.float().sum().isfinite():
+        if width and can_check_data(tensor) and not tensor.float().sum().isfinite():
             raise ValueError(f"`{name}` holds NaN or infinite values. Only target values can be masked.")
         return tensor
 
@@ -223,9 +273,22 @@ def check_inputs(
     )
 
 
-def can_check_data() -> bool:
-    """A traced graph cannot branch on the contents of a tensor."""
-    return not torch.compiler.is_compiling()
+def can_check_data(*tensors: Tensor) -> bool:
+    """A traced graph cannot branch on the contents of a tensor, and one on the meta device has none."""
+    return not torch.compiler.is_compiling() and not any(tensor.is_meta for tensor in tensors)
+
+
+def without_autocast(device: torch.device) -> AbstractContextManager[Any]:
+    return nullcontext() if device.type == "meta" else torch.autocast(device.type, enabled=False)
+
+
+def checked_labels(
+    values: Tensor, mask: Tensor | None, sizes: tuple[int, ...], config: "InformerConfig", dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    """The labels with 0 where masked, and their weights: each (batch, horizon, targets)."""
+    labels, weights = _values("future_values", values, mask, config, dtype)
+    _check_size("future_values", labels, sizes, "`prediction_length`")
+    return labels, weights.to(labels.dtype)
 
 
 def _values(
@@ -250,7 +313,7 @@ def _values(
             )
         weights = observed * mask
     values = torch.where(weights.bool(), values, 0)
-    if can_check_data() and not values.sum().isfinite():
+    if can_check_data(values) and not values.sum().isfinite():
         raise ValueError(f"`{name}` holds an infinite value. Mask it, or make it NaN.")
     return values, weights
 
@@ -263,7 +326,7 @@ def _check_size(name: str, tensor: Tensor, expected: tuple[int, ...], source: st
 
 
 def checked_codes(name: str, codes: Tensor, cardinalities: list[int]) -> Tensor:
-    if can_check_data():
+    if can_check_data(codes):
         for column, (values, size) in enumerate(zip(codes.unbind(dim=-1), cardinalities, strict=True)):
             wrong = (values < 0) | (values >= size)
             wrong = wrong | (values != values.round()) if values.is_floating_point() else wrong
@@ -280,7 +343,7 @@ def _steps_in_use(past_weights: Tensor, most: int) -> int:
     steps = min(past_weights.shape[1], most)
     if steps == 0:
         raise ValueError("`past_values` has no steps, but at least one is needed.")
-    if not can_check_data():
+    if not can_check_data(past_weights):
         return steps
     return steps - int(past_weights[:, -steps:, 0].bool().any(dim=0).byte().argmax())
 
@@ -289,7 +352,9 @@ def _future_steps(given: Tensor | None, labels: Tensor | None, past: Tensor, con
     if given is None:
         horizon = labels.shape[1] if config.takes_any_horizon and labels is not None else config.prediction_length
         given = torch.arange(1, horizon + 1, device=past.device)
-    elif given.shape[:-1] not in ((), past.shape[:1]) or not given.numel() or (can_check_data() and given.min() < 1):
+    elif (
+        given.shape[:-1] not in ((), past.shape[:1]) or not given.numel() or (can_check_data(given) and given.min() < 1)
+    ):
         raise ValueError("`future_steps` must be ([batch, ]horizon), and count the steps ahead from 1.")
     return given.expand(past.shape[0], -1)
 
@@ -297,7 +362,9 @@ def _future_steps(given: Tensor | None, labels: Tensor | None, past: Tensor, con
 def _season_lengths(given: Tensor | None, past: Tensor) -> Tensor:
     if given is None:
         return past.new_zeros(past.shape[0], 2)
-    if given.shape not in ((2,), (past.shape[0], 2)) or (can_check_data() and not ((given >= 1) | (given == 0)).all()):
+    if given.shape not in ((2,), (past.shape[0], 2)) or (
+        can_check_data(given) and not ((given >= 1) | (given == 0)).all()
+    ):
         raise ValueError("`season_lengths` must be ([batch, ]2): a short and a long season in steps, with 1 for none.")
     return given.expand(past.shape[0], 2)
 

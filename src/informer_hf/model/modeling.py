@@ -7,18 +7,20 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 from transformers.cache_utils import EncoderDecoderCache
+from transformers.utils import ModelOutput
 
 from .base import InformerPreTrainedModel
 from .configuration import InformerConfig
 from .forecast.draft import LinearDraft, carry_forward
 from .forecast.heads import without_single_target
-from .inputs import ExtraInputs, Inputs, ModelInputs, check_inputs, check_keywords
+from .inputs import ExtraInputs, Inputs, ModelInputs, check_inputs, checked_labels, known_keywords
 from .network.decoder import InformerDecoder
 from .network.embeddings import CategoryEmbedder
 from .network.encoder import InformerEncoder
 from .outputs import EncoderOutput, InformerModelOutput
+from .plainness import is_overridden, is_plain, is_plain_itself
 from .prior.window import PriorWindow, prior_window
-from .scaling import Scaling
+from .scaling import Scaling, WindowScaler
 from .seasonal import seasonal_changes, seasonal_scale
 from .tokens import Steps, context_tokens, horizon_tokens, lagged
 
@@ -34,14 +36,15 @@ class InformerModel(InformerPreTrainedModel):
         super().__init__(config)
         config = self.config
         statics = config.num_static_categorical_features
+        self.scaler = WindowScaler(config)
         self.embedder = CategoryEmbedder(config.cardinality[:statics], config.embedding_dimension)
         self.dynamic_embedder, self.past_embedder = (
             CategoryEmbedder(sizes, [config.covariate_embedding_dimension] * len(sizes))
             for sizes in (config.dynamic_cardinality, config.past_cardinality)
         )
         self.draft = LinearDraft(config) if config.draft_length else None
-        self.encoder = InformerEncoder(config)
-        self.decoder = InformerDecoder(config)
+        self.encoder = InformerEncoder(config, standalone=False)
+        self.decoder = InformerDecoder(config, standalone=False)
         self.post_init()
 
     def forward(
@@ -61,6 +64,7 @@ class InformerModel(InformerPreTrainedModel):
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
         past_key_values: EncoderDecoderCache | None = None,
+        context_length: int | None = None,
         **more_inputs: Unpack[ExtraInputs],
     ) -> InformerModelOutput | tuple[Any, ...]:
         """Encode the past, and decode the horizon.
@@ -75,13 +79,17 @@ class InformerModel(InformerPreTrainedModel):
             output_hidden_states: Whether to return each layer's states.
             return_dict: False gives a tuple.
             past_key_values: The name of `cache` in transformers 5.17.
+            context_length: Shows the encoder only the end of the context, as a curriculum does.
 
         Returns:
             The decoder's states, the window's scaling, and whatever was asked for.
         """
-        check_keywords("InformerModel.forward", more_inputs, ExtraInputs)
-        inputs = self.check_inputs(
-            self.config.generative or future_values is not None,
+        extras = known_keywords("InformerModel.forward", more_inputs, ExtraInputs)
+        mask = extras.pop("future_observed_mask", None)  # which the built-in's `create_network_inputs` does not take
+        if mask is not None and future_values is not None:
+            labels, _ = checked_labels(future_values, mask, future_values.shape[:2], self.config, self.network_dtype)
+            future_values = labels.view_as(future_values)
+        tokens, loc, scale, static = self.create_network_inputs(
             past_values=past_values,
             past_time_features=past_time_features,
             past_observed_mask=past_observed_mask,
@@ -89,17 +97,17 @@ class InformerModel(InformerPreTrainedModel):
             static_real_features=static_real_features,
             future_values=future_values,
             future_time_features=future_time_features,
-            **more_inputs,
+            **extras,
         )
-        output = self.run(
-            self.steps(inputs),
-            encoder_outputs,
-            output_attentions=output_attentions,
-            output_hidden_states=output_hidden_states,
-            attention_mask=decoder_attention_mask,
-            cache=past_key_values if cache is None else cache,
-            use_cache=use_cache,
-        )
+        context, horizon = tokens[:, : self.config.context_tokens], tokens[:, self.config.context_tokens :]
+        asked = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states}
+        decoding = {
+            "attention_mask": decoder_attention_mask,
+            "cache": past_key_values if cache is None else cache,
+            "use_cache": use_cache,
+        }
+        states = self._states(context, horizon, encoder_outputs, context_length, asked, decoding)
+        output = InformerModelOutput(**states, loc=loc, scale=scale, static_features=static)
         return self._as_asked(output, return_dict)
 
     def check_inputs(self, with_future: bool, **batch: Unpack[ModelInputs]) -> Inputs:
@@ -117,7 +125,7 @@ class InformerModel(InformerPreTrainedModel):
         labels = tensors.pop("labels", None)
         if tensors.get("future_values") is None:
             tensors["future_values"] = labels
-        return check_inputs(self.config, self.encoder.layernorm_embedding.weight.dtype, with_future, **tensors)
+        return check_inputs(self.config, self.network_dtype, with_future, **tensors)
 
     def steps(self, inputs: Inputs, held_out_drafts: tuple[Tensor, Tensor] | None = None) -> Steps | PriorWindow:
         """Scale a batch, draft its horizon, and embed its categories.
@@ -148,7 +156,7 @@ class InformerModel(InformerPreTrainedModel):
             Each step as a network sees it.
         """
         dtype = inputs.time_features.dtype
-        scaling = Scaling.of(inputs.past_values, inputs.past_observed, config)
+        scaling = self._scaling(inputs, config)
         values, draft = scaling.apply(inputs.past_values), None
         ahead = inputs.time_features.shape[1] - config.past_length
         if config.generative:
@@ -159,20 +167,29 @@ class InformerModel(InformerPreTrainedModel):
             future = scaling.apply(inputs.future_values)
         values = pad(values, (0, 0, 0, ahead)) if future is None else torch.cat([values, future], dim=1)
 
-        past_only = [inputs.past_reals, *self.past_embedder(inputs.past_categories)]
+        past_only = [inputs.past_reals, _embedded(self.past_embedder, inputs.past_categories, dtype)]
         if config.observed_mask_input:
             past_only.append(inputs.past_observed.to(dtype))
         calendar, known = inputs.time_features.tensor_split([config.num_time_features], dim=-1)
-        covariates = [known, *self.dynamic_embedder(inputs.dynamic_categories)]
+        covariates = [known, _embedded(self.dynamic_embedder, inputs.dynamic_categories, dtype)]
         covariates.append(pad(torch.cat(past_only, dim=-1), (0, 0, 0, ahead)))
-        static = [*self.embedder(inputs.static_categories), inputs.static_reals, scaling.features.to(dtype)]
+        static = [_embedded(self.embedder, inputs.static_categories, dtype), inputs.static_reals]
+        if config.scaling != "fixed":
+            static.append(scaling.features.to(dtype))
         unit: Tensor | float = 1.0
         if config.season_length:
             unit = seasonal_scale(values[:, : config.past_length], inputs.past_observed, config)
             covariates.append(seasonal_changes(values, unit, config.season_length).to(dtype))
             static.append(unit[:, 0].log().to(dtype))
         features = torch.cat(covariates, dim=-1), torch.cat(static, dim=-1)
-        return Steps(values.to(dtype), inputs.past_observed, calendar, *features, scaling, draft, unit)
+        return Steps(values.to(dtype), inputs.past_observed, calendar, *features, scaling, draft, unit, inputs)
+
+    def _scaling(self, inputs: Inputs, config: InformerConfig) -> Scaling:
+        if self.config.mixes_drafts or is_plain(self.scaler):
+            return Scaling.of(inputs.past_values, inputs.past_observed, config)
+        values, observed = (past[:, -config.context_length :] for past in (inputs.past_values, inputs.past_observed))
+        _, loc, scale = self.scaler(without_single_target(values), without_single_target(observed).to(values.dtype))
+        return Scaling.given(loc, scale, config)
 
     def run(
         self,
@@ -182,69 +199,86 @@ class InformerModel(InformerPreTrainedModel):
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
         attention_mask: Tensor | None = None,
-        cache: EncoderDecoderCache | None = None,
-        use_cache: bool | None = None,
     ) -> InformerModelOutput:
-        """Run the encoder and the decoder. The arguments not listed here are `forward`'s.
+        """`forward` for steps that are already made, unless a hook or a subclass needs `forward` itself called.
 
         Args:
-            steps: From `steps`.
+            steps: From `steps`, with their future.
             encoded: The encoder's output, if it is known.
-            context_length: Shows the encoder only the end of the context, as a curriculum does.
+            context_length, output_attentions, output_hidden_states: As in `forward`.
             attention_mask: The decoder's.
 
         Returns:
             The same as `forward`.
         """
-        config = self.config
         asked = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states}
-        context = self._context_tokens(steps)
-        if encoded is None:
-            shown = context if context_length is None else context[:, -context_length // config.patch_length :]
-            encoded = self.encoder(inputs_embeds=shown, **asked)
-        elif not isinstance(encoded, EncoderOutput):
-            encoded = EncoderOutput(*encoded[:3])
-        tokens = self._decoder_tokens(steps, context, cache)
-        decoded = self.decoder(
-            inputs_embeds=tokens,
-            encoder_hidden_states=encoded.last_hidden_state,
-            attention_mask=attention_mask,
-            cache=cache,
-            use_cache=use_cache,
-            **asked,
-        )
+        has_own_tokens = is_overridden(self, "create_network_inputs")
+        if isinstance(steps, PriorWindow) and has_own_tokens:
+            raise ValueError("A model that mixes drafts makes its tokens itself, and calls no `create_network_inputs`.")
+        if isinstance(steps, Steps) and self.config.generative and (has_own_tokens or not is_plain_itself(self)):
+            options = {"encoder_outputs": encoded, "decoder_attention_mask": attention_mask, **asked}
+            return self(**steps.inputs.as_batch(), **options, context_length=context_length, return_dict=True)
+        context, horizon = self._context_tokens(steps), self._horizon_tokens(steps)
+        decoding = {"attention_mask": attention_mask, "cache": None, "use_cache": False}
         return InformerModelOutput(
-            last_hidden_state=decoded.last_hidden_state,
-            cache=decoded.cache,
-            decoder_hidden_states=decoded.hidden_states,
-            decoder_attentions=decoded.attentions,
-            cross_attentions=decoded.cross_attentions,
-            encoder_last_hidden_state=encoded.last_hidden_state,
-            encoder_hidden_states=encoded.hidden_states,
-            encoder_attentions=encoded.attentions,
+            **self._states(context, horizon, encoded, context_length, asked, decoding),
             loc=without_single_target(steps.scaling.loc),
             scale=without_single_target(steps.scaling.scale),
             static_features=steps.static,
-            encoder_active_queries=encoded.active_queries,
         )
+
+    def _states(
+        self,
+        context: Tensor,
+        horizon: Tensor,
+        encoded: Any,
+        context_length: int | None,
+        asked: dict[str, Any],
+        decoding: dict[str, Any],
+    ) -> dict[str, Any]:
+        """What the encoder and the decoder give for these tokens, under the names of `InformerModelOutput`."""
+        if encoded is None:
+            shown = context if context_length is None else context[:, -context_length // self.config.patch_length :]
+            place = {} if context_length is None else {"first_position": context.shape[1] - shown.shape[1]}
+            encoded = self.encoder(inputs_embeds=shown, **place, **asked, return_dict=True)
+        if isinstance(encoded, ModelOutput) and not isinstance(encoded, EncoderOutput):  # such as the built-in's
+            encoded = [encoded.get(name) for name in ("last_hidden_state", "hidden_states", "attentions")]
+        if not isinstance(encoded, EncoderOutput):
+            encoded = EncoderOutput(*encoded[:3])
+        decoded = self.decoder(
+            inputs_embeds=self._decoder_tokens(context, horizon, decoding["cache"]),
+            encoder_hidden_states=encoded.last_hidden_state,
+            **decoding,
+            **asked,
+            return_dict=True,
+        )
+        return {
+            "last_hidden_state": decoded.last_hidden_state,
+            "cache": decoded.cache,
+            "decoder_hidden_states": decoded.hidden_states,
+            "decoder_attentions": decoded.attentions,
+            "cross_attentions": decoded.cross_attentions,
+            "encoder_last_hidden_state": encoded.last_hidden_state,
+            "encoder_hidden_states": encoded.hidden_states,
+            "encoder_attentions": encoded.attentions,
+            "encoder_active_queries": encoded.active_queries,
+        }
 
     def _context_tokens(self, steps: Steps | PriorWindow) -> Tensor:
         if isinstance(steps, PriorWindow):
-            return steps.context.to(self.encoder.layernorm_embedding.weight.dtype)
+            return steps.context.to(self.network_dtype)
         return context_tokens(steps, self.config)
 
     def _horizon_tokens(self, steps: Steps | PriorWindow) -> Tensor:
         if isinstance(steps, PriorWindow):
-            return steps.horizon.to(self.encoder.layernorm_embedding.weight.dtype)
+            return steps.horizon.to(self.network_dtype)
         return horizon_tokens(steps, self.config)
 
-    def _decoder_tokens(self, steps: Steps | PriorWindow, context: Tensor, cache: EncoderDecoderCache | None) -> Tensor:
-        config = self.config
-        if isinstance(steps, Steps) and steps.values.shape[1] == config.past_length:
+    def _decoder_tokens(self, context: Tensor, horizon: Tensor, cache: EncoderDecoderCache | None) -> Tensor:
+        if not horizon.shape[1]:
             return torch.zeros_like(context[:, :1])  # no future was given
-        horizon = self._horizon_tokens(steps)
-        if config.label_tokens:
-            return torch.cat([context[:, -config.label_tokens :], horizon], dim=1)
+        if self.config.label_tokens:
+            return torch.cat([context[:, -self.config.label_tokens :], horizon], dim=1)
         done = 0 if cache is None else cache.get_seq_length()
         if done >= horizon.shape[1]:
             raise ValueError("The cache already holds the whole horizon.")
@@ -270,7 +304,6 @@ class InformerModel(InformerPreTrainedModel):
             The tokens of the context and of any future, (batch, tokens, feature_size); `loc` and `scale`,
             (batch, 1[, targets]); and the static features, (batch, static_size).
         """
-        check_keywords("InformerModel.create_network_inputs", more_inputs, ExtraInputs)
         with_future = self.config.generative or future_values is not None
         inputs = self.check_inputs(
             with_future,
@@ -281,12 +314,15 @@ class InformerModel(InformerPreTrainedModel):
             past_observed_mask=past_observed_mask,
             future_values=future_values,
             future_time_features=future_time_features,
-            **more_inputs,
+            **known_keywords("InformerModel.create_network_inputs", more_inputs, ExtraInputs),
         )
         steps = self.steps(inputs)
         tokens = self._context_tokens(steps)
         if with_future:
             tokens = torch.cat([tokens, self._horizon_tokens(steps)], dim=1)
+        if isinstance(steps, Steps) and not self.config.generative and is_overridden(self, "get_lagged_subsequences"):
+            lags = self.get_lagged_subsequences(without_single_target(steps.values), tokens.shape[1])
+            tokens = torch.cat([lags.flatten(2), tokens[..., self.config.lagged_size :]], dim=2)
         return (
             tokens,
             without_single_target(steps.scaling.loc),
@@ -314,3 +350,12 @@ class InformerModel(InformerPreTrainedModel):
     @property
     def _past_length(self) -> int:
         return self.config.past_length
+
+    @property
+    def network_dtype(self) -> torch.dtype:
+        """The weights' type. Unlike `dtype`, it is also known to a replica under DataParallel."""
+        return self.encoder.layernorm_embedding.weight.dtype
+
+
+def _embedded(embedder: CategoryEmbedder, codes: Tensor, dtype: torch.dtype) -> Tensor:
+    return embedder(codes) if codes.shape[-1] else codes.to(dtype)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 if TYPE_CHECKING:
     from .configuration import InformerConfig
@@ -35,8 +35,17 @@ class Scaling:
         if config.scaling == "std":
             return cls(*_mean_and_deviation(context, observed, config), config.value_power)
         zero = torch.zeros_like(context[:, :1])
+        if config.scaling == "fixed":
+            mean, deviation = (zero + zero.new_tensor(row) for row in (config.target_means, config.target_deviations))
+            return cls(mean, deviation, config.value_power)
         scale = _mean_size(context, observed, config) if config.scaling in ("mean", True) else zero + 1
         return cls(zero, scale, config.value_power)
+
+    @classmethod
+    def given(cls, loc: Tensor, scale: Tensor, config: "InformerConfig") -> "Scaling":
+        """From a `loc` and a `scale` in the built-in's shapes."""
+        shape = (-1, 1, config.input_size)
+        return cls(loc.reshape(shape), scale.reshape(shape), config.value_power)
 
     @classmethod
     def around(cls, quantiles: Tensor) -> "Scaling":
@@ -62,6 +71,19 @@ class Scaling:
     @property
     def features(self) -> Tensor:
         return torch.cat([self.loc.abs().log1p(), self.scale.log()], dim=-1)[:, 0]
+
+
+class WindowScaler(nn.Module):
+    """`Scaling.of` with the built-in's scalers' signature, as a module to hook or replace."""
+
+    def __init__(self, config: "InformerConfig") -> None:
+        super().__init__()
+        self.config = config
+
+    def forward(self, data: Tensor, observed_indicator: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(batch, steps[, targets]) to the same scaled, with `loc` and `scale`, (batch, 1[, targets])."""
+        scaling = Scaling.of(data.where(observed_indicator.bool(), 0), observed_indicator.bool(), self.config)
+        return scaling.apply(data), scaling.loc, scaling.scale
 
 
 def signed_power(values: Tensor, power: Tensor | float) -> Tensor:

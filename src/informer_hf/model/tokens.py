@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .configuration import InformerConfig
+from .inputs import Inputs
 from .scaling import Scaling
 
 
@@ -22,6 +23,7 @@ class Steps:
     scaling: Scaling
     draft: Tensor | None  # (batch, horizon, targets)
     seasonal_scale: Tensor | float  # (batch, 1, targets): the unit of the network's corrections and spread
+    inputs: Inputs  # what these were made from
 
 
 def lagged(sequence: Tensor, lags: list[int], start: int, stop: int) -> Tensor:

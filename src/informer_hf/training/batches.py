@@ -1,12 +1,14 @@
 """Random training batches. A batch depends only on its seed, so a run can resume anywhere."""
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
+from accelerate import Accelerator
 
 from informer_hf.data.schema import UNKNOWN
-from informer_hf.data.windows import Batch
+from informer_hf.data.windows import Batch, OriginRanges
 from informer_hf.model.configuration import InformerConfig
 from informer_hf.training.draft_solver import SolvedDraft
 from informer_hf.training.splits import Examples
@@ -51,3 +53,27 @@ class RandomBatches:
         batch["loss_scale"] *= factors
         for name in ("past_values", "future_values"):
             batch[name] *= factors[:, None]
+
+
+class EpochBatches:
+    """Each window once in an epoch, in a new order each time. The few that fill no batch are left out."""
+
+    def __init__(
+        self, examples: Examples, origins: OriginRanges, size: int, seed: int, accelerator: Accelerator
+    ) -> None:
+        self.examples, self.origins, self.seed = examples, origins, seed
+        self.process, self.processes = accelerator.process_index, accelerator.num_processes
+        self.accumulated = accelerator.gradient_accumulation_steps
+        self.size = math.ceil(min(size, len(origins)) / self.processes)
+        self.epoch_steps = max(1, len(origins) // (self.size * self.processes * self.accumulated))
+        self._epoch, self._order, self._calls = -1, np.arange(0), 0
+
+    def __call__(self, step: int, rng: np.random.Generator) -> dict[str, Any]:
+        epoch, step_in_epoch = divmod(step, self.epoch_steps)
+        if epoch != self._epoch:
+            self._epoch, self._order = epoch, np.random.default_rng([self.seed, epoch]).permutation(len(self.origins))
+        turn = step_in_epoch * self.accumulated + self._calls % self.accumulated
+        self._calls += 1
+        first = (turn * self.processes + self.process) * self.size
+        numbers = self._order.take(range(first, first + self.size), mode="wrap")
+        return hide_categories(self.examples.batch(self.origins.numbered(numbers)), rng)

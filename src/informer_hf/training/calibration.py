@@ -6,12 +6,12 @@ from copy import deepcopy
 from statistics import fmean
 
 import torch
-from accelerate.utils import send_to_device
 from torch import Tensor
 
 from informer_hf.data.windows import Windows
 from informer_hf.model.forecast.calibration import Calibration
 from informer_hf.model.forecast.forecast import Forecast
+from informer_hf.model.inputs import on_device
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.drafting import DraftFit
 from informer_hf.training.splits import Examples
@@ -30,11 +30,11 @@ MAX_REFIT_WIDENING = 2
 class Validation:
     """Labelled windows, cut once."""
 
-    def __init__(self, examples: Examples, windows: Windows, device: torch.device) -> None:
-        size = max(1, BATCH_CELLS // (examples.cutter.past_length + examples.cutter.horizon))
+    def __init__(self, examples: Examples, windows: Windows, device: torch.device, cells: int = BATCH_CELLS) -> None:
+        size = max(1, cells // (examples.cutter.past_length + examples.cutter.horizon))
         count = math.ceil(len(windows) / size)
         # Interleaved, so that each batch is a fair sample of all the windows.
-        self.batches = [send_to_device(examples.batch(windows[at::count]), device) for at in range(count)]
+        self.batches = [on_device(examples.batch(windows[at::count]), device) for at in range(count)]
         self.effective_size = examples.independent_horizons(windows)
 
     @torch.no_grad()

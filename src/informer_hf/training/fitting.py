@@ -13,7 +13,7 @@ from accelerate.utils import broadcast, broadcast_object_list
 
 from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
-from informer_hf.data.windows import WindowCutter
+from informer_hf.data.windows import WindowCutter, Windows
 from informer_hf.evaluation.baselines import draft_alone
 from informer_hf.evaluation.metrics import WQL_LEVELS
 from informer_hf.inference.forecasts import model_forecasts
@@ -24,7 +24,7 @@ from informer_hf.training.draft_solver import SolvedDraft, refit_draft
 from informer_hf.training.drafting import DraftFit, choose_draft
 from informer_hf.training.loop import Loop, Phase, Progress, Validate, fingerprint_of
 from informer_hf.training.optimizer import build_optimizer
-from informer_hf.training.options import FitOptions, default_accelerator
+from informer_hf.training.options import FitOptions, with_accelerator
 from informer_hf.training.recipe import derive_budget, derive_config
 from informer_hf.training.report import FitReport, data_shape, recipe_of
 from informer_hf.training.resizing import resize_embeddings
@@ -37,7 +37,7 @@ FINE_TUNING_RATE, UPDATE_STEPS = 0.3, 200
 
 
 class Fit:
-    """One run. With a `base` model, it continues from a copy of those weights."""
+    """One run. With a `base` model, it continues from a copy of those weights. `options` are `with_accelerator`."""
 
     def __init__(
         self,
@@ -49,7 +49,8 @@ class Fit:
         base: InformerForPrediction | None = None,
     ) -> None:
         self.started, self.options = time.monotonic(), options
-        self.accelerator = options.accelerator or default_accelerator()
+        assert options.accelerator is not None
+        self.accelerator = options.accelerator
         self.store, self.schema, self.fixed = store, schema, set(overrides)
         splits = training_lengths(store, schema, horizon, options.validation_length)
         schema.record_training(store.keys, store.first_steps + store.lengths)
@@ -91,11 +92,8 @@ class Fit:
         return fitted.eval(), report
 
     def _score(self, fitted: InformerForPrediction, report: FitReport) -> None:
-        cutter, windows = self.everything.cutter, self.calibration
         models = {"model": fitted} | ({"draft_alone": draft_alone(fitted)} if self.config.draft_length else {})
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # they concern real forecasts
-            found = {name: model_forecasts(model, cutter, windows, WQL_LEVELS) for name, model in models.items()}
-        report.score(found, self.training, self.everything, windows, self.everything.independent_horizons(windows))
+        score_models(report, models, self.training, self.everything, self.calibration)
 
     def _choose_draft(self) -> DraftFit:
         fixed = self.fixed if self.base is None else {"value_power", "draft_length", "draft_covariate_length"}
@@ -184,6 +182,16 @@ class Fit:
         return self.options.learning_rate or self.budget.learning_rate * (FINE_TUNING_RATE if self.base else 1)
 
 
+def score_models(
+    report: FitReport, models: dict[str, InformerForPrediction], early: Examples, examples: Examples, windows: Windows
+) -> None:
+    """Fills in the report's figures for the "model" and any others. `early` ends where the `windows` begin."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # they concern real forecasts
+        found = {name: model_forecasts(model, examples.cutter, windows, WQL_LEVELS) for name, model in models.items()}
+    has_intervals = models["model"].config.head_class.has_intervals
+    report.score(found, early, examples, windows, examples.independent_horizons(windows), has_intervals)
+
+
 def linear_baseline(
     model: InformerForPrediction, cutter: WindowCutter, history: SeriesStore
 ) -> tuple[InformerForPrediction, WindowCutter]:
@@ -191,5 +199,6 @@ def linear_baseline(
     if model.config.draft_length:
         return draft_alone(model), cutter
     schema = replace(cutter.schema, series=[], trained_until=[])
-    fitted, _ = Fit(history, schema, cutter.horizon, {}, FitOptions(max_steps=0, verbose=False)).run()
+    with with_accelerator(FitOptions(max_steps=0, verbose=False), alone=True) as options:
+        fitted, _ = Fit(history, schema, cutter.horizon, {}, options).run()
     return fitted, WindowCutter.for_config(cutter.store, schema, fitted.config)

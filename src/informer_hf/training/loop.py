@@ -2,10 +2,12 @@
 
 import hashlib
 import math
+import pickle
 import time
 import warnings
+import zipfile
 from collections.abc import Callable
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,13 +15,15 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import broadcast, broadcast_object_list, send_to_device
+from accelerate.utils import broadcast, broadcast_object_list
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import tqdm
 
 from informer_hf.data.store import ROW_ARRAYS, SERIES_ARRAYS
-from informer_hf.files.write import atomic_path
+from informer_hf.files.durable import replace_durably
+from informer_hf.model.inputs import on_device
 from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.model.sampling.called import seed_device
 from informer_hf.training.options import FitOptions
 from informer_hf.training.schedules import Schedule
 from informer_hf.training.splits import Examples
@@ -50,7 +54,20 @@ class Phase:
     deadline: float = math.inf
     fingerprint: str = ""  # of the data and the settings, so that only the same run is resumed
     max_gradient_norm: float = 1.0
-    averaging: int = 4  # the average of the weights spans about one in this many of the steps so far
+    averaging: int | None = 4  # the average of the weights spans about one in this many of the steps so far
+    steps_between_checks: int | None = None  # by default it follows from the steps
+    patience: int = PATIENCE
+
+
+class _Loss(torch.nn.Module):
+    """What Accelerate prepares. It marks a module and replaces its `forward`, neither of which may stay on the model."""
+
+    def __init__(self, model: InformerForPrediction) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, **batch: Any) -> torch.Tensor:
+        return self.model(**batch).loss
 
 
 class Loop:
@@ -63,8 +80,6 @@ class Loop:
         accelerator: Accelerator,
     ) -> None:
         self.model, self.phase, self.options, self.accelerator = model, phase, options, accelerator
-        if options.accelerator is not None:
-            self.accelerator = _borrowed(accelerator)
         self.averaged = deepcopy(model).eval()
         self._weights = [weight.detach() for weight in self.model.parameters() if weight.requires_grad]
         self._averaged_weights = [weight.detach() for weight in self.averaged.parameters() if weight.requires_grad]
@@ -76,14 +91,15 @@ class Loop:
     def run(self) -> Progress:
         """Leaves the best averaged weights in the model."""
         accelerator, progress, steps = self.accelerator, self._resumed(), self.phase.schedule.steps
-        wrapped, optimizer = accelerator.prepare_model(self.model), accelerator.prepare_optimizer(self.optimizer)
+        wrapped = accelerator.prepare_model(_Loss(self.model))
+        optimizer = accelerator.prepare_optimizer(self.optimizer)
         self.model.train()
         if self.options.activation_checkpointing:
             set_checkpointing(self.model, True)
         if self.options.freeze_encoder:
             self.model.get_encoder().eval()
         shown = self.options.verbose and accelerator.is_local_main_process
-        every = _steps_between_checks(steps)
+        every = self.phase.steps_between_checks or _steps_between_checks(steps)
         with tqdm(
             total=steps, initial=progress.step, desc=self.phase.name, leave=False, disable=None if shown else True
         ) as bar:
@@ -97,7 +113,6 @@ class Loop:
                 training_loss = float(accelerator.reduce(torch.stack(losses).mean(), "mean"))
                 bar.set_postfix(loss=f"{training_loss:.4f}")
                 self._check(training_loss, every)
-        accelerator.unwrap_model(wrapped, keep_fp32_wrapper=False)
         if self.options.activation_checkpointing:
             set_checkpointing(self.model, False)
         self.phase.schedule.finish(self.model)
@@ -108,12 +123,12 @@ class Loop:
     def _step(self, wrapped: torch.nn.Module, optimizer: Any) -> torch.Tensor:
         accelerator, step = self.accelerator, self.progress.step
         rng = np.random.default_rng([self.options.seed, len(self.phase.name), step, accelerator.process_index])
-        _seed(accelerator.device, int(rng.integers(2**62)))
+        seed_device(accelerator.device, int(rng.integers(2**62)))
         extra = self.phase.schedule.apply(step, self.model, self.optimizer)
         losses = []
         for remaining in reversed(range(accelerator.gradient_accumulation_steps)):
             with accelerator.no_sync(wrapped) if remaining else torch.enable_grad():
-                loss = wrapped(**send_to_device(self.phase.batches(step, rng), accelerator.device), **extra).loss
+                loss = wrapped(**on_device(self.phase.batches(step, rng), accelerator.device), **extra)
                 accelerator.backward(loss)
             losses.append(loss.detach())
         accelerator.unscale_gradients(optimizer)
@@ -121,7 +136,8 @@ class Loop:
         optimizer.step()
         optimizer.zero_grad()
         self.progress.step += 1
-        newest_share = self.phase.averaging / (self.progress.step + self.phase.averaging - 1)
+        averaging = self.phase.averaging
+        newest_share = 1.0 if averaging is None else averaging / (self.progress.step + averaging - 1)
         get_ema_multi_avg_fn(decay=1 - newest_share)(self._averaged_weights, self._weights, None)
         return torch.stack(losses).mean()
 
@@ -150,7 +166,7 @@ class Loop:
             )
         elif late:
             progress.stopped = "the time limit was reached"
-        elif progress.step - max(progress.best_step, phase.schedule.settled_at) >= PATIENCE * every:
+        elif progress.step - max(progress.best_step, phase.schedule.settled_at) >= phase.patience * every:
             progress.stopped = "validation stopped improving"
         logged = {"training_loss": training_loss} | ({"validation_loss": loss} if phase.validate else {})
         self.accelerator.log(
@@ -168,12 +184,18 @@ class Loop:
     def _save(self, file: Path) -> None:
         state = {name: part.state_dict() for name, part in self._stateful.items()}
         file.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_path(file) as temporary:
-            torch.save(state | {"progress": vars(self.progress), "fingerprint": self.phase.fingerprint}, temporary)
+        partial = file.with_suffix(".partial")  # one name, so that the next run can clear what a kill left
+        try:
+            torch.save(state | {"progress": vars(self.progress), "fingerprint": self.phase.fingerprint}, partial)
+            replace_durably(partial, file)
+        finally:
+            partial.unlink(missing_ok=True)
 
     def _resumed(self) -> Progress:
+        if self.file is not None and self.accelerator.is_main_process:
+            self.file.with_suffix(".partial").unlink(missing_ok=True)
         if self.file is not None and self.file.exists():
-            state = torch.load(self.file, map_location=self.accelerator.device, weights_only=True)
+            state = _read_progress(self.file, self.accelerator.device)
             if state["fingerprint"] != self.phase.fingerprint:
                 raise ValueError(
                     f"{self.file.parent} holds a run with other data or settings. Choose another checkpoint_dir."
@@ -182,6 +204,19 @@ class Loop:
                 part.load_state_dict(state[name])
             self.progress = Progress(**state["progress"])
         return self.progress
+
+
+def _read_progress(file: Path, device: torch.device) -> dict[str, Any]:
+    refusal = f"{file} is damaged, so the run cannot resume from it. Delete it to start that phase again."
+    try:
+        with zipfile.ZipFile(file) as archive:  # torch itself reads no checksums
+            is_whole = archive.testzip() is None
+        state = torch.load(file, map_location=device, weights_only=True) if is_whole else None
+    except (zipfile.BadZipFile, pickle.UnpicklingError, EOFError, RuntimeError) as error:
+        raise ValueError(refusal) from error
+    if not isinstance(state, dict) or "fingerprint" not in state:
+        raise ValueError(refusal)
+    return state
 
 
 def fingerprint_of(
@@ -217,16 +252,6 @@ def set_checkpointing(model: InformerForPrediction, enabled: bool) -> None:
         disable()
 
 
-def _borrowed(accelerator: Accelerator) -> Accelerator:
-    """The same settings and trackers, with its own record of what is prepared.
-
-    A user's accelerator must neither keep our model alive, nor save it with theirs.
-    """
-    borrowed = copy(accelerator)
-    borrowed.free_memory()
-    return borrowed
-
-
 def _steps_between_checks(steps: int) -> int:
     wanted = max(MIN_STEPS_BETWEEN_CHECKS, steps // CHECKS)
     return min(wanted, steps, MAX_STEPS_BETWEEN_CHECKS)
@@ -234,9 +259,3 @@ def _steps_between_checks(steps: int) -> int:
 
 def _copied(model: torch.nn.Module) -> dict[str, torch.Tensor]:
     return {name: value.detach().clone() for name, value in model.state_dict().items()}
-
-
-def _seed(device: torch.device, seed: int) -> None:
-    torch.default_generator.manual_seed(seed)
-    if device.type != "cpu":
-        torch.get_device_module(device).manual_seed(seed)

@@ -37,6 +37,7 @@ DERIVED_FROM_DATA = (
     *("prediction_length", "input_size", "num_time_features", "time_cardinality", "cardinality"),
     *("num_dynamic_real_features", "num_past_real_features", "num_static_real_features"),
     *("num_static_categorical_features", "dynamic_cardinality", "past_cardinality"),
+    *("target_means", "target_deviations"),
 )
 Bounds = tuple[float | None, float | None]
 
@@ -98,18 +99,22 @@ def derive_config(
     if head is not None and head.models_counts:
         fields["scaling"] = "mean"
     fields |= overrides
-
-    as_tables = fields["time_embedding"] != "continuous"
-    schema.calendar = calendar_fields(frequency, int(store.lengths.max())) if as_tables else gluonts_fields(frequency)
-    fields["time_cardinality"] = [FIELDS[name][0] for name in schema.calendar if as_tables]
-    fields.setdefault("embedding_dimension", [min(MAX_STATIC_EMBEDDING, size) for size in schema.static_cardinalities])
-    config = InformerConfig(prediction_length=horizon, **support_fields(store) | fields | feature_fields(schema))
+    config = config_for(store, schema, horizon, support_fields(store) | fields)
     if "draft_covariate_length" not in overrides:
         while covariate_count(config) > MAX_DRAFT_COVARIATES:  # it sees less of their past, and at last none of them
             config.draft_covariate_length //= 2
         if not covariate_count(config):
             config.draft_covariate_length = 0
     return config
+
+
+def config_for(store: SeriesStore, schema: Schema, horizon: int, fields: dict[str, Any]) -> InformerConfig:
+    """A config of these fields that takes the table's features. The schema gets the calendar that it counts."""
+    frequency, as_tables = store.frequency, fields["time_embedding"] != "continuous"
+    schema.calendar = calendar_fields(frequency, int(store.lengths.max())) if as_tables else gluonts_fields(frequency)
+    widths = {"embedding_dimension": [min(MAX_STATIC_EMBEDDING, size) for size in schema.static_cardinalities]}
+    tables = {"time_cardinality": [FIELDS[name][0] for name in schema.calendar if as_tables]}
+    return InformerConfig(prediction_length=horizon, **widths | fields | tables | feature_fields(schema))
 
 
 def feature_fields(schema: Schema) -> dict[str, Any]:

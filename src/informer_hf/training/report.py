@@ -53,7 +53,13 @@ class FitReport:
         return None if self.error_over_naive is None else self.error_over_naive < 1 - NOTICEABLE
 
     def score(
-        self, forecasts: Mapping[str, Forecasts], early: Examples, examples: Examples, windows: Windows, horizons: float
+        self,
+        forecasts: Mapping[str, Forecasts],
+        early: Examples,
+        examples: Examples,
+        windows: Windows,
+        horizons: float,
+        has_intervals: bool = True,
     ) -> None:
         """Fill in the figures.
 
@@ -63,6 +69,7 @@ class FitReport:
             examples: The whole series.
             windows: The windows that were forecast.
             horizons: How many independent horizons they amount to.
+            has_intervals: False for a point forecast, which has no coverage.
         """
         cutter, units = examples.cutter, error_units(early.cutter.store)
         truth, own_units = cutter.truth(windows), cutter.of_target(units, windows)
@@ -71,7 +78,9 @@ class FitReport:
         if cells := int(terms["model"]["cells"].sum()):
             self.validation = {name: float(own["scaled"].sum()) / cells for name, own in terms.items()}
             self.error_over_naive = self._error_over("seasonal_naive")
-            self.coverage, self.horizons = float(terms["model"]["covered"].sum()) / cells, horizons
+            self.horizons = horizons
+            if has_intervals:
+                self.coverage = float(terms["model"]["covered"].sum()) / cells
 
     def __str__(self) -> str:
         used = f" Forecasts rest on: {'; '.join(self.used)}." if self.used else ""

@@ -27,13 +27,15 @@ class Schedule:
     def settled_at(self) -> int:
         return self.steps // 2 if self.initial_context_length or self.initial_sampling_factor else 0
 
-    def apply(self, step: int, model: InformerForPrediction, optimizer: torch.optim.Optimizer) -> dict[str, Any]:
-        """Set up one step, and return the extra arguments of its forward pass."""
+    def rate_at(self, step: int) -> float:
         warm_up_steps = min(WARM_UP_STEPS, 1 + self.steps // 5)
         warmed = min(1, (step + 1) / warm_up_steps)
-        rate = self.rate + (self.final_rate - self.rate) * step / self.steps
+        return warmed * (self.rate + (self.final_rate - self.rate) * step / self.steps)
+
+    def apply(self, step: int, model: InformerForPrediction, optimizer: torch.optim.Optimizer) -> dict[str, Any]:
+        """Set up one step, and return the extra arguments of its forward pass."""
         for group in optimizer.param_groups:
-            group["lr"] = group[LR_MULTIPLIER] * warmed * rate
+            group["lr"] = group[LR_MULTIPLIER] * self.rate_at(step)
         config = model.config
         curriculum_steps = max(1, self.settled_at)
         done = min(1.0, step / curriculum_steps)
@@ -45,3 +47,13 @@ class Schedule:
 
     def finish(self, model: InformerForPrediction) -> None:
         set_sampling_factor(model, model.config.sampling_factor)
+
+
+@dataclass
+class HalvingSchedule(Schedule):
+    """The paper's: no warm-up, and the rate halves after each epoch."""
+
+    epoch_steps: int = 1
+
+    def rate_at(self, step: int) -> float:
+        return self.rate * 0.5 ** (step // self.epoch_steps)

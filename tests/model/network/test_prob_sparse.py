@@ -40,12 +40,12 @@ def test_prob_sparse_equals_the_plain_formula(steps, heads, measure, causal):
     hidden = 2 * torch.randn(2, steps, 16, dtype=torch.float64)
     keys = slice(None) if steps <= 128 else sampled_positions(steps, 12, False, hidden.device)
     expected, active = plain_prob_sparse(module, hidden, keys)
-    found, attention = module(hidden, output_attentions=True)
+    found, weights = module(hidden, maps=(maps := []))
     assert active.float().mean() < 0.2
     assert_close(found, expected)
     assert_close(module(hidden)[0], expected)
-    assert active.gather(-1, attention.active).all()
-    assert attention.weights.shape == (*attention.active.shape, steps)
+    assert active.gather(-1, maps[0].active).all()
+    assert weights.shape == (*maps[0].active.shape, steps)
 
 
 @pytest.mark.parametrize("causal", [False, True])

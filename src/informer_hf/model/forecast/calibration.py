@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .coupling import StepCoupling
+from .heads import Anchor
 
 
 class Calibration(nn.Module):
@@ -15,3 +16,6 @@ class Calibration(nn.Module):
         self.register_buffer("spread", torch.ones(horizon, 1))
         self.register_buffer("widening", torch.ones(()))
         self.coupling = StepCoupling(horizon)
+
+    def forward(self, draft: Tensor | None, seasonal_scale: Tensor | float) -> Anchor:
+        return Anchor(0.0 if draft is None else draft, self.spread * seasonal_scale, self.widening)

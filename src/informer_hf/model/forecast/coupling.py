@@ -38,7 +38,8 @@ class StepCoupling(nn.Module):
     @torch.no_grad()
     def track(self, errors: Tensor) -> None:
         """A running estimate, like BatchNorm's, so that any training loop yields coupled paths."""
-        self.spectrum.lerp_(self.measure(errors).to(self.spectrum.dtype), MOMENTUM)
+        if not self.spectrum.is_meta:  # as an offloaded one is
+            self.spectrum.lerp_(self.measure(errors).to(self.spectrum.dtype), MOMENTUM)
 
     def _waves(self, like: Tensor) -> Tensor:
         steps = torch.arange(self.horizon, device=like.device, dtype=like.dtype)[:, None] + 0.5

@@ -1,12 +1,14 @@
 """The three heads with a likelihood: Normal, Student-T and negative binomial."""
 
+import math
 from typing import ClassVar
 
 import torch
 from torch import Tensor, distributions
 from torch.nn.functional import logsigmoid
+from transformers.time_series_utils import DistributionOutput, NegativeBinomialOutput, NormalOutput, StudentTOutput
 
-from ..inputs import can_check_data
+from ..inputs import can_check_data, has_float64
 from ..scaling import Scaling
 from .heads import Anchor, Head, Params, squareplus
 
@@ -16,6 +18,7 @@ MAX_RATE = 2.0**53  # the last whole number that float64 counts exactly
 
 class NormalHead(Head):
     parameter_names: ClassVar[tuple[str, ...]] = ("mu", "sigma")
+    built_in_output: ClassVar[type[DistributionOutput]] = NormalOutput
 
     def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
         return anchor.shifted(raw[0]), anchor.stretched(raw[1])
@@ -32,11 +35,19 @@ class NormalHead(Head):
 
 class StudentTHead(NormalHead):
     parameter_names = ("df", "mu", "sigma")
+    built_in_output = StudentTOutput
     location = 1
     has_quantile_function = False
 
     def params(self, raw: Params, anchor: Anchor, scaling: Scaling | None) -> Params:
         return 2 + squareplus(raw[0]), *super().params(raw[1:], anchor, scaling)
+
+    def loss(self, params: Params, target: Tensor, scaling: Scaling, nonnegative: Tensor, unit: Tensor) -> Tensor:
+        # Written out, because torch's StudentT always checks its data, which a graph and the meta device cannot.
+        df, sigma, half_above = params[0], params[2], (params[0] + 1) / 2
+        normaliser = sigma.log() + (math.pi * df).log() / 2 + (df / 2).lgamma() - half_above.lgamma()
+        tail = half_above * (self.errors(params, target, scaling).square() / df).log1p()
+        return scaling.scale.log() + normaliser + tail
 
     def values(self, params: Params, scaling: Scaling, scores: Tensor, generator: torch.Generator | None) -> Tensor:
         half = (params[0] / 2).expand_as(scores)
@@ -50,6 +61,7 @@ class NegativeBinomialHead(Head):
     """Counts cannot be rescaled, so the scale goes into the logits."""
 
     parameter_names = ("total_count", "logits")
+    built_in_output = NegativeBinomialOutput
     location = 1
     models_counts = True
     has_quantile_function = False
@@ -67,13 +79,13 @@ class NegativeBinomialHead(Head):
 
     def loss(self, params: Params, target: Tensor, scaling: Scaling, nonnegative: Tensor, unit: Tensor) -> Tensor:
         wrong = (target < 0) | (target != target.round())
-        if can_check_data() and wrong.any():
+        if can_check_data(wrong) and wrong.any():
             raise ValueError(
                 f"The negative binomial head needs counts (whole numbers, 0 or more), but `future_values` holds "
                 f"{target[wrong][0].item():g}. Use another `distribution_output`."
             )
         # The terms are each about target * log(target) and nearly cancel, which float32 cannot follow.
-        precise = torch.float32 if target.device.type == "mps" else torch.float64
+        precise = torch.float64 if has_float64(target.device) else torch.float32
         count, logits, counts = (part.to(precise) for part in (*params, target))
         ways = (count + counts).lgamma() - count.lgamma() - (counts + 1).lgamma()
         return -(ways + count * logsigmoid(-logits) + counts * logsigmoid(logits)).to(target.dtype)

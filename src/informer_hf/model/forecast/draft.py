@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..configuration import InformerConfig
-from ..inputs import Inputs, can_check_data
+from ..inputs import Inputs, can_check_data, without_autocast
 
 
 class LinearDraft(nn.Module):
@@ -20,7 +20,7 @@ class LinearDraft(nn.Module):
 
     def forward(self, scaled_past: Tensor, inputs: Inputs, held_out: tuple[Tensor, Tensor] | None = None) -> Tensor:
         """`held_out` replaces the weight with a stack of them, and says which one each window takes."""
-        with torch.autocast(scaled_past.device.type, enabled=False):
+        with without_autocast(scaled_past.device):
             design = regressors(scaled_past, inputs, self.config)
             if held_out is None:
                 return (design @ self.weight.to(design.dtype)).mT
@@ -50,7 +50,7 @@ def regressors(scaled_past: Tensor, inputs: Inputs, config: InformerConfig) -> T
 
 def carry_forward(values: Tensor, observed: Tensor) -> Tensor:
     """Fill each gap in (batch, steps, targets) with the value before it, and a leading gap with 0."""
-    if can_check_data() and not values.is_cuda and observed.all():
+    if can_check_data(values) and not values.is_cuda and observed.all():
         return values
     seen = observed.cumsum(dim=1)
     packed = torch.cat([torch.zeros_like(values[:, :1]), torch.zeros_like(values)], dim=1)

@@ -3,17 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor, distributions, nn
 
+from ..inputs import without_autocast
+from ..plainness import is_plain
 from ..scaling import Scaling
 
 if TYPE_CHECKING:
     from ..configuration import InformerConfig
 
 Params = tuple[Tensor, ...]
+
+
+class UnscaledParams(tuple):
+    """Marks parameters from `output_params`, into which a head for counts has yet to put the scale."""
 
 
 @dataclass
@@ -51,6 +57,7 @@ class Head(nn.Module):
     """Projects hidden states to raw parameters. A subclass gives those their meaning, and declares what it can do."""
 
     parameter_names: ClassVar[tuple[str, ...]]  # an export returns these, if there is no quantile function
+    built_in_output: ClassVar[Any] = None  # transformers' class for the same distribution, if it has one
     location: ClassVar[int] = 0  # which raw parameter moves the forecast, rather than shaping it
     losses: ClassVar[tuple[str, ...]] = ("nll",)  # the first is the default
     has_likelihood: ClassVar[bool] = True  # its loss is a logarithm, and it can be sampled step by step
@@ -70,23 +77,29 @@ class Head(nn.Module):
     def sizes(self) -> list[int]:
         return [1] * len(self.parameter_names)
 
-    def forward(self, hidden: Tensor) -> Params:
-        return tuple(without_single_target(part) for part in self.params(self.raw(hidden), NO_ANCHOR, None))
-
-    def projection(self) -> Callable[[Tensor], Params]:
-        """All raw parameters in one matrix product, in float32 or better. Call it outside autocast."""
-        parts: list[Tensor] = list(self.proj.parameters())  # each layer's weight, then its bias
-        dtype, widths = torch.promote_types(parts[0].dtype, torch.float32), self.widths
-        weight, bias = torch.cat(parts[::2]).to(dtype), torch.cat(parts[1::2]).to(dtype)
-        return lambda hidden: nn.functional.linear(hidden.to(dtype), weight, bias).split_with_sizes(widths, dim=-1)
+    def forward(self, hidden: Tensor, as_raw: bool = False) -> Params:
+        """The parameters as the built-in's projection gives them or, `as_raw`, before they have any meaning."""
+        with without_autocast(hidden.device):
+            raw = self.projection()(hidden)
+        return raw if as_raw else tuple(without_single_target(part) for part in self.params(raw, NO_ANCHOR, None))
 
     def raw(self, hidden: Tensor) -> Params:
-        with torch.autocast(hidden.device.type, enabled=False):
-            return self.projection()(hidden)
+        return self(hidden, as_raw=True)
+
+    def projection(self) -> Callable[[Tensor], Params]:
+        """All raw parameters in float32 or better, by one matrix product if the layers are plain. Not for autocast."""
+        layers: list[Any] = list(self.proj)
+        if not is_plain(self.proj):
+            return lambda hidden: tuple(_called_in_own_precision(layer, hidden) for layer in layers)
+        dtype, widths = torch.promote_types(layers[0].weight.dtype, torch.float32), self.widths
+        weight = torch.cat([layer.weight for layer in layers]).to(dtype)
+        bias = torch.cat([layer.bias for layer in layers]).to(dtype)
+        return lambda hidden: nn.functional.linear(hidden.to(dtype), weight, bias).split_with_sizes(widths, dim=-1)
 
     def in_use(self) -> tuple[bool, bool]:
         """Whether the network has any say in the correction, and in the spread."""
-        used = [any(weight.any() for weight in layer.parameters()) for layer in self.proj]
+        layers: list[Any] = list(self.proj)
+        used = [not is_plain(layer) or bool(layer.weight.any() or layer.bias.any()) for layer in layers]
         return used.pop(self.location), any(used)
 
     def shrinkage_factors(self, correction: float, spread: float) -> list[float]:
@@ -121,6 +134,13 @@ class Head(nn.Module):
 
     def distribution(self, params: Params) -> distributions.Distribution:
         raise ValueError(f"The {self.config.distribution_output!r} head has no density. Use `predict_quantiles`.")
+
+
+def _called_in_own_precision(layer: nn.Module, hidden: Tensor) -> Tensor:
+    weight = getattr(layer, "weight", None)  # a quantised layer's is no floating-point tensor
+    if isinstance(weight, Tensor) and weight.is_floating_point():
+        hidden = hidden.to(weight.dtype)
+    return layer(hidden).to(torch.promote_types(hidden.dtype, torch.float32))
 
 
 def normal_scores(levels: list[float], like: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ..configuration import InformerConfig
 from ..tokens import Steps
+from .embeddings import whole_table
 
 # Before training adjusts them, how much each head minds: a difference in a covariate, in the season that led up to
 # the origin, and in the last step before it; and each season's age.
@@ -40,8 +41,8 @@ class Analogues(nn.Module):
         distances, offsets = self._lead_ups(values)
 
         initial = known.new_tensor([LEAD_UP, LAST_STEP, *[COVARIATE] * config.num_dynamic_real_features])
-        sharpness = initial * (GAIN * self.sharpness.weight).exp()
-        preference = GAIN * self.preference.weight - ages[:, None] * known.new_tensor(FADING)
+        sharpness = initial * (GAIN * whole_table(self.sharpness, initial.shape[0], device)).exp()
+        preference = GAIN * self.preference(ages) - ages[:, None] * known.new_tensor(FADING)
         unobserved = ~steps.observed[:, earlier].all(dim=-1, keepdim=True)
         scores = (preference - distances @ sharpness[:2])[:, None] - UNOBSERVED_PENALTY * unobserved
         if config.num_dynamic_real_features:

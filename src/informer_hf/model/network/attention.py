@@ -1,11 +1,13 @@
 """Full multi-head attention."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
+from transformers.cache_utils import EncoderDecoderCache
 
+from ..plainness import is_watched
 from .dropout import dropout
 
 
@@ -45,6 +47,7 @@ class MultiHeadAttention(nn.Module):
             raise ValueError(f"`num_heads` ({num_heads}) must divide `embed_dim` ({embed_dim}).")
         self.num_heads, self.dropout, self.is_causal = num_heads, dropout, is_causal
         self.scale = (embed_dim // num_heads) ** -0.5
+        self.layer_idx = 0  # its place in a cache
         self.k_proj, self.v_proj, self.q_proj, self.out_proj = (nn.Linear(embed_dim, embed_dim, bias) for _ in range(4))
 
     def forward(
@@ -52,22 +55,53 @@ class MultiHeadAttention(nn.Module):
         hidden_states: Tensor,
         attention_mask: Tensor | None = None,
         output_attentions: bool = False,
-        keys_values: tuple[Tensor, Tensor] | None = None,
-    ) -> tuple[Tensor, AttentionMap | None]:
-        """`attention_mask` is (batch, keys), with 0 for padding. `keys_values` come from `project`."""
-        query = self.split_heads(self.q_proj(hidden_states))
-        key, value = keys_values or self.project(hidden_states)
-        allowed = None if attention_mask is None else attention_mask.bool()[:, None, None]
+        maps: list[AttentionMap] | None = None,
+        key_value_states: Tensor | None = None,
+        cache: EncoderDecoderCache | None = None,
+    ) -> tuple[Tensor, Tensor | None]:
+        """The output, and the weights if the caller, a list of `maps` or a hook is there to take them.
+
+        `attention_mask` is (batch, keys), with 0 for padding. `key_value_states` make it cross-attention. Each of
+        their rows may serve a run of rows of `hidden_states`, as a series' memory serves all its samples.
+        """
+        query = self.q_proj(hidden_states)
+        if key_value_states is not None and key_value_states.shape[0] != query.shape[0]:
+            query = query.reshape(key_value_states.shape[0], -1, query.shape[-1])
+        key, value = self._keys_and_values(hidden_states, key_value_states, cache)
+        keep = self.keeps_weights(output_attentions, maps)
+        attended, weights = self.mix(self.split_heads(query), key, value, attention_mask, keep)
+        if maps is not None and weights is not None:
+            maps.append(AttentionMap(weights))
+        return self.out_proj(attended.transpose(1, 2).reshape(hidden_states.shape)), weights
+
+    def mix(
+        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """Each query's mixture of the values, (batch, heads, queries, head width), and its weights if kept."""
+        allowed = None if mask is None else mask.bool()[:, None, None]
         if self.is_causal:
             steps = key.shape[-2]
             earlier = causal_mask(torch.arange(steps - query.shape[-2], steps, device=key.device), steps)
             allowed = earlier if allowed is None else earlier & allowed
         rate = self.dropout_rate
-        if rate and not output_attentions and query.is_cuda:  # only there does the fused kernel take dropout
-            attended, weights = scaled_dot_product_attention(query, key, value, allowed, rate), None
-        else:
-            attended, weights, _ = attend(query, key, value, self.scale, allowed, rate, output_attentions)
-        return self.out_proj(attended.transpose(1, 2).flatten(2)), None if weights is None else AttentionMap(weights)
+        if rate and not keep and query.is_cuda:  # only there does the fused kernel take dropout
+            return scaled_dot_product_attention(query, key, value, allowed, rate), None
+        return attend(query, key, value, self.scale, allowed, rate, keep)[:2]
+
+    def keeps_weights(self, output_attentions: bool, maps: list[AttentionMap] | None) -> bool:
+        return output_attentions or maps is not None or is_watched(self)
+
+    def _keys_and_values(
+        self, hidden_states: Tensor, memory: Tensor | None, cache: EncoderDecoderCache | None
+    ) -> tuple[Tensor, Tensor]:
+        if cache is None:
+            return self.project(hidden_states if memory is None else memory)
+        if memory is None:
+            return cache.self_attention_cache.update(*self.project(hidden_states), self.layer_idx)
+        if not cache.cross_attention_cache.get_seq_length(self.layer_idx):
+            return cache.cross_attention_cache.update(*self.project(memory), self.layer_idx)
+        stored: Any = cache.cross_attention_cache.layers[self.layer_idx]
+        return stored.keys, stored.values
 
     @property
     def dropout_rate(self) -> float:

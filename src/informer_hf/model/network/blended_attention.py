@@ -6,7 +6,7 @@ both. Choosing the queries reads later labels, so here each step gets the two in
 
 from torch import Tensor
 
-from .attention import AttentionMap, MultiHeadAttention
+from .attention import MultiHeadAttention
 
 
 class BlendedAttention(MultiHeadAttention):
@@ -17,17 +17,12 @@ class BlendedAttention(MultiHeadAttention):
     def idle_shares(self, steps: int) -> list[float]:
         return [max(0.0, 1 - self.active / seen) for seen in range(1, steps + 1)]
 
-    def forward(
-        self,
-        hidden_states: Tensor,
-        attention_mask: Tensor | None = None,
-        output_attentions: bool = False,
-        keys_values: tuple[Tensor, Tensor] | None = None,
-    ) -> tuple[Tensor, AttentionMap | None]:
-        keys_values = keys_values or self.project(hidden_states)
-        attended, attention_map = super().forward(hidden_states, attention_mask, output_attentions, keys_values)
-        values, new = keys_values[1].transpose(1, 2).flatten(2), slice(-hidden_states.shape[1], None)
-        if attention_mask is not None:
-            values = values * attention_mask.bool()[..., None]
-        idle = self.out_proj(values.cumsum(dim=1)[:, new])
-        return attended.lerp(idle, idle.new_tensor(self.idle_shares(values.shape[1])[new])[:, None]), attention_map
+    def mix(
+        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, keep: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        attended, weights = super().mix(query, key, value, mask, keep)
+        if mask is not None:
+            value = value * mask.bool()[:, None, :, None]
+        new = slice(-query.shape[2], None)
+        shares = attended.new_tensor(self.idle_shares(value.shape[2])[new])[:, None]
+        return attended.lerp(value.cumsum(dim=2)[:, :, new].to(attended.dtype), shares), weights

@@ -17,12 +17,19 @@ def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
     return values * draws[:cells].view(values.shape).ge_(threshold).to(values.dtype).mul_(1 / (1 - rate))
 
 
-def is_dropped(rate: float, training: bool) -> bool:
-    return training and rate > 0 and bool(torch.rand((), device="cpu") < rate)
+def is_dropped(rate: float) -> bool:
+    """A compiled graph cannot branch on a draw, so there each layer runs and `unless_dropped` decides."""
+    return rate > 0 and not torch.compiler.is_compiling() and bool(torch.rand((), device="cpu") < rate)
 
 
-def skip(layer: nn.Module, hidden: Tensor, *unused: Tensor) -> Tensor:
+def unless_dropped(output: Tensor, hidden: Tensor, rate: float) -> Tensor:
+    if rate == 0 or not torch.compiler.is_compiling():
+        return output
+    return torch.where(torch.rand((), device=hidden.device) < rate, hidden, output)
+
+
+def skip(layer: nn.Module, hidden: Tensor, memory: Tensor | None = None) -> Tensor:
     """Pass a dropped layer by. DistributedDataParallel waits for every gradient, so there it gets zeros."""
     if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
         return hidden
-    return hidden + 0 * sum(tensor.sum() for tensor in (*layer.parameters(), *unused))
+    return hidden + 0 * sum(tensor.sum() for tensor in (*layer.parameters(), memory) if tensor is not None)

@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from ..configuration import InformerConfig
 from ..inputs import checked_codes
-from .dropout import dropout
 
 
 class CategoryEmbedder(nn.Module):
@@ -13,8 +12,9 @@ class CategoryEmbedder(nn.Module):
         super().__init__()
         self.embedders = nn.ModuleList(map(nn.Embedding, cardinalities, sizes))
 
-    def forward(self, codes: Tensor) -> list[Tensor]:
-        return [table(codes[..., column]) for column, table in enumerate(self.embedders)]
+    def forward(self, codes: Tensor) -> Tensor:
+        """(..., features) to (..., the sum of their widths). There must be at least one."""
+        return torch.cat([table(codes[..., column]) for column, table in enumerate(self.embedders)], dim=-1)
 
 
 class SinusoidTable(nn.Module):
@@ -73,21 +73,6 @@ class ValueEmbedding(nn.Module):
         return self.value_projection(values)
 
 
-class EmbeddingStack(nn.Module):
-    """What the encoder and the decoder both start with."""
-
-    def __init__(self, config: InformerConfig, convolve: bool) -> None:
-        super().__init__()
-        self.config = config
-        self.value_embedding = ValueEmbedding(config, convolve)
-        self.embed_positions = SinusoidTable(config.context_tokens + config.horizon_tokens, config.d_model)
-        self.layernorm_embedding = nn.LayerNorm(config.d_model)
-
-    def positioned(self, tokens: Tensor, first: int) -> Tensor:
-        positions = self.embed_positions.weight[first : first + tokens.shape[1]]
-        if len(positions) < tokens.shape[1]:
-            raise ValueError(f"{tokens.shape[1]} tokens from position {first} run past the context and the horizon.")
-        return self.value_embedding(tokens).add_(positions)
-
-    def embed(self, tokens: Tensor, first: int) -> Tensor:
-        return dropout(self.layernorm_embedding(self.positioned(tokens, first)), self.config.dropout, self.training)
+def whole_table(table: nn.Module, rows: int, device: torch.device) -> Tensor:
+    """An embedding's weights, by a call, so that its hooks and wrappers apply."""
+    return table(torch.arange(rows, device=device))

@@ -1,6 +1,5 @@
 """The encoder: attention and distilling in turn, optionally in chunks, and with the paper's stacked replicas."""
 
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -9,38 +8,10 @@ from torch import Tensor, nn
 
 from ..configuration import InformerConfig
 from ..outputs import EncoderOutput
-from .attention import AttentionMap
 from .distilling import DistillingLayer
-from .dropout import is_dropped, skip
-from .embeddings import EmbeddingStack
+from .dropout import is_dropped, skip, unless_dropped
 from .layers import EncoderLayer
-
-
-@dataclass
-class Trace:
-    """The hidden states and attention maps that a caller asked for."""
-
-    keep_states: bool
-    keep_maps: bool
-    states: list[Tensor] = field(default_factory=list)
-    maps: list[AttentionMap] = field(default_factory=list)
-
-    @classmethod
-    def asked_for(cls, config: InformerConfig, states: bool | None, maps: bool | None) -> "Trace":
-        return cls(
-            bool(config.output_hidden_states if states is None else states),
-            bool(config.output_attentions if maps is None else maps),
-        )
-
-    def record(self, hidden: Tensor, attention_map: AttentionMap | None = None) -> None:
-        if self.keep_states:
-            self.states.append(hidden)
-        if attention_map is not None:
-            self.maps.append(attention_map)
-
-    @property
-    def weights(self) -> tuple[Tensor, ...] | None:
-        return tuple(attention_map.weights for attention_map in self.maps) or None
+from .stack import EmbeddingStack, Trace, weights_of
 
 
 class Replica(nn.Module):
@@ -52,12 +23,23 @@ class Replica(nn.Module):
 
 
 class InformerEncoder(EmbeddingStack):
-    def __init__(self, config: InformerConfig) -> None:
-        super().__init__(config, convolve=config.value_embedding == "conv")
+    """The encoder alone, which can be saved and loaded by itself.
+
+    Args:
+        config: Ours or transformers' own, with a `prediction_length`.
+        standalone: False leaves the initial weights to the model that it is part of.
+    """
+
+    def __init__(self, config: InformerConfig, standalone: bool = True) -> None:
+        super().__init__(config, is_decoder=False)
+        config = self.config
         self.layerdrop = config.encoder_layerdrop
         self.layers, self.conv_layers = _layers(config, config.encoder_layers)
-        depths = range(config.encoder_layers - 1, config.encoder_layers - 1 - config.encoder_replicas, -1)
-        self.replicas = nn.ModuleList(Replica(config, depth) for depth in depths)
+        # Each halving of a replica's input takes the place of a layer and its distilling.
+        self.halvings = [config.encoder_replica_stride * (1 + index) for index in range(config.encoder_replicas)]
+        self.replicas = nn.ModuleList(Replica(config, config.encoder_layers - count) for count in self.halvings)
+        if standalone:
+            self.post_init()
 
     def forward(
         self,
@@ -66,25 +48,37 @@ class InformerEncoder(EmbeddingStack):
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
+        first_position: int = 0,
+        **ignored: Any,
     ) -> Any:
-        """`inputs_embeds` is (batch, tokens, feature_size). A short input takes the last positions of the context."""
+        """Encode tokens. `InformerModel.forward` describes the switches.
+
+        Args:
+            attention_mask: (batch, tokens), with 0 for padding.
+            inputs_embeds: (batch, tokens, feature_size), as `create_network_inputs` makes them.
+            first_position: The place of the first token in the context.
+            **ignored: Accepted as in the built-in, and without effect.
+
+        Returns:
+            An `EncoderOutput`.
+        """
         if inputs_embeds is None:
             raise ValueError("The encoder needs `inputs_embeds`, as `create_network_inputs` makes them.")
         trace = Trace.asked_for(self.config, output_hidden_states, output_attentions)
-        embedded = self.embed(inputs_embeds, max(0, self.config.context_tokens - inputs_embeds.shape[1]))
+        embedded = self.embed(inputs_embeds, first_position)
         trace.record(embedded)
         encoded = [self._in_chunks(self, embedded, attention_mask, trace)]
-        for halvings, replica in enumerate(self.replicas, start=1):
+        for replica, halvings in zip(self.replicas, self.halvings, strict=True):
             tail = slice(-max(1, embedded.shape[1] >> halvings), None)
             mask = None if attention_mask is None else attention_mask[:, tail]
             encoded.append(self._in_chunks(replica, embedded[:, tail], mask, trace))
         output = EncoderOutput(
             last_hidden_state=torch.cat(encoded, dim=1) if self.replicas else encoded[0],
-            hidden_states=tuple(trace.states) or None,
-            attentions=trace.weights,
-            active_queries=tuple(found.active for found in trace.maps if found.active is not None) or None,
+            hidden_states=trace.hidden_states,
+            attentions=weights_of(trace.maps),
+            active_queries=tuple(found.active for found in trace.maps or () if found.active is not None) or None,
         )
-        return output.to_tuple() if return_dict is False else output
+        return self._as_asked(output, return_dict)
 
     def _in_chunks(self, stack: Any, hidden: Tensor, mask: Tensor | None, trace: Trace) -> Tensor:
         """Encode overlapping chunks as one batch, and join them with each overlap kept once."""
@@ -103,12 +97,13 @@ class InformerEncoder(EmbeddingStack):
         return torch.cat([chunk[:, seen >> halvings :] for chunk, seen in zip(chunks, overlaps, strict=True)], dim=1)
 
     def _through(self, stack: Any, hidden: Tensor, mask: Tensor | None, trace: Trace) -> Tensor:
+        layerdrop = self.layerdrop if self.training else 0.0
         for index, layer in enumerate(stack.layers):
-            if is_dropped(self.layerdrop, self.training):
+            if is_dropped(layerdrop):
                 hidden = skip(layer, hidden)
             else:
-                hidden, attention_map = layer(hidden, mask, trace.keep_maps)
-                trace.record(hidden, attention_map)
+                hidden = unless_dropped(layer(hidden, mask, trace.maps), hidden, layerdrop)
+                trace.record(hidden)
             if index < len(stack.conv_layers):  # a dropped layer still distils, so the length never varies
                 hidden = stack.conv_layers[index](hidden)
                 mask = None if mask is None else mask[:, ::2]

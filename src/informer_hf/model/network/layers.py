@@ -1,17 +1,18 @@
 """The Transformer layers of the encoder and the decoder."""
 
-from typing import Any
-
 from torch import Tensor, nn
 from transformers.activations import ACT2FN
 from transformers.cache_utils import EncoderDecoderCache
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from ..configuration import InformerConfig
+from ..plainness import is_plain
 from .attention import AttentionMap, MultiHeadAttention
 from .blended_attention import BlendedAttention
 from .dropout import dropout
 from .prob_sparse import ProbSparseAttention, active_count
+
+Maps = list[AttentionMap] | None  # a list that takes a layer's attention map
 
 
 def self_attention(config: InformerConfig, kind: str, heads: int, is_causal: bool) -> MultiHeadAttention:
@@ -49,13 +50,14 @@ class Layer(GradientCheckpointingLayer):
         self.fc2 = nn.Linear(ffn_dim, config.d_model)
         self.final_layer_norm = nn.LayerNorm(config.d_model)
 
-    def add(self, hidden: Tensor, update: Tensor) -> Tensor:
+    def add(self, hidden: Tensor, update: Tensor, source: nn.Module) -> Tensor:
+        """The sum takes the place of `update`, unless someone else may hold what `source` returned."""
         update = dropout(update, self.dropout, self.training)
-        return update.add_(hidden) if update.dtype == hidden.dtype else hidden + update
+        return update.add_(hidden) if update.dtype == hidden.dtype and is_plain(source) else hidden + update
 
     def feed_forward(self, hidden: Tensor) -> Tensor:
         inner = dropout(self.activation_fn(self.fc1(hidden)), self.activation_dropout, self.training)
-        return self.final_layer_norm(self.add(hidden, self.fc2(inner)))
+        return self.final_layer_norm(self.add(hidden, self.fc2(inner), self.fc2))
 
 
 class EncoderLayer(Layer):
@@ -63,42 +65,34 @@ class EncoderLayer(Layer):
         attention = self_attention(config, config.attention_type, config.encoder_attention_heads, is_causal=False)
         super().__init__(config, attention, config.encoder_ffn_dim)
 
-    def forward(self, hidden: Tensor, mask: Tensor | None, keep_maps: bool) -> tuple[Tensor, AttentionMap | None]:
-        update, attention_map = self.self_attn(hidden, mask, keep_maps)
-        return self.feed_forward(self.self_attn_layer_norm(self.add(hidden, update))), attention_map
+    def forward(self, hidden_states: Tensor, attention_mask: Tensor | None = None, maps: Maps = None) -> Tensor:
+        update, _ = self.self_attn(hidden_states, attention_mask=attention_mask, maps=maps)
+        return self.feed_forward(self.self_attn_layer_norm(self.add(hidden_states, update, self.self_attn)))
 
 
 class DecoderLayer(Layer):
     def __init__(self, config: InformerConfig, index: int) -> None:
         heads = config.decoder_attention_heads
         super().__init__(config, _decoder_attention(config), config.decoder_ffn_dim)
-        self.index = index
         self.encoder_attn = MultiHeadAttention(config.d_model, heads, config.attention_dropout)
         self.encoder_attn_layer_norm = nn.LayerNorm(config.d_model)
+        self.self_attn.layer_idx = self.encoder_attn.layer_idx = index
 
     def forward(
         self,
-        hidden: Tensor,
-        memory: Tensor,
-        mask: Tensor | None,
-        memory_mask: Tensor | None,
-        keep_maps: bool,
-        decoded: EncoderDecoderCache | None,
-    ) -> tuple[Tensor, AttentionMap | None, AttentionMap | None]:
-        if decoded is None:
-            update, own_map = self.self_attn(hidden, mask, keep_maps)
-        else:
-            so_far = decoded.self_attention_cache.update(*self.self_attn.project(hidden), self.index)
-            update, own_map = self.self_attn(hidden, mask, keep_maps, so_far)
-        hidden = self.self_attn_layer_norm(self.add(hidden, update))
-        update, cross_map = self.encoder_attn(hidden, memory_mask, keep_maps, self._project_memory(memory, decoded))
-        return self.feed_forward(self.encoder_attn_layer_norm(self.add(hidden, update))), own_map, cross_map
-
-    def _project_memory(self, memory: Tensor, decoded: EncoderDecoderCache | None) -> tuple[Tensor, Tensor]:
-        if decoded is None:
-            return self.encoder_attn.project(memory)
-        cache = decoded.cross_attention_cache
-        if not cache.get_seq_length(self.index):
-            return cache.update(*self.encoder_attn.project(memory), self.index)
-        stored: Any = cache.layers[self.index]
-        return stored.keys, stored.values
+        hidden_states: Tensor,
+        attention_mask: Tensor | None = None,
+        encoder_hidden_states: Tensor | None = None,
+        encoder_attention_mask: Tensor | None = None,
+        cache: EncoderDecoderCache | None = None,
+        maps: Maps = None,
+        cross_maps: Maps = None,
+    ) -> Tensor:
+        cached = {} if cache is None else {"cache": cache}
+        update, _ = self.self_attn(hidden_states, attention_mask=attention_mask, maps=maps, **cached)
+        hidden = self.self_attn_layer_norm(self.add(hidden_states, update, self.self_attn))
+        if encoder_hidden_states is not None:
+            memory = {"key_value_states": encoder_hidden_states, "attention_mask": encoder_attention_mask}
+            update, _ = self.encoder_attn(hidden, maps=cross_maps, **memory, **cached)
+            hidden = self.encoder_attn_layer_norm(self.add(hidden, update, self.encoder_attn))
+        return self.feed_forward(hidden)

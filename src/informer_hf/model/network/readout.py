@@ -9,7 +9,7 @@ from ..scaling import softly_limited
 from ..tokens import Steps
 from .analogues import Analogues
 from .dropout import dropout
-from .embeddings import CalendarTables
+from .embeddings import CalendarTables, whole_table
 
 LAST_STEPS = 3  # how many steps before the origin every step of the horizon sees
 DECODER_GAIN = 0.3  # the decoder starts quieter than the steps' own features
@@ -47,12 +47,12 @@ class StepReadout(nn.Module):
             own.append(self.analogues(steps))
         hidden = self.step_projection(torch.cat([*own, calendar] if self.calendar is None else own, dim=-1))
         patches = self.unpatch(decoded * DECODER_GAIN).unflatten(-1, (config.patch_length, -1))
-        hidden += patches.flatten(1, 2)[:, :horizon]
+        hidden = hidden + patches.flatten(1, 2)[:, :horizon]
         window = torch.cat([steps.static, recent[:, reach - self.last_steps : reach].flatten(1)], dim=-1)
         hidden += self.window_projection(window)[:, None]
-        hidden += self.positions.weight
+        hidden += whole_table(self.positions, horizon, hidden.device)
         if self.calendar is not None:
             hidden += self.calendar(calendar)
         hidden = dropout(hidden, config.activation_dropout, self.training)
         gate, inner = self.fc1(relu(hidden)).chunk(2, dim=-1)
-        return self.fc2(silu(gate) * inner).add_(hidden)
+        return hidden + self.fc2(silu(gate) * inner)

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from ..configuration import InformerConfig
 from ..forecast.forecast import within_support
-from ..inputs import Inputs
-from ..tokens import context_tokens
+from ..inputs import Inputs, without_autocast
+from ..plainness import is_overridden, is_plain, is_plain_itself
+from ..scaling import Scaling
+from ..tokens import Steps, context_tokens
 from .step_by_step import sample_step_by_step
 
 # A chunk holds about this many hidden numbers. A CPU is fastest when they stay in its cache.
@@ -60,15 +64,29 @@ def _sample(
         like = forecast.params[0]
         if noise is None:
             noise = torch.randn(samples, *like.shape, generator=generator, device=device, dtype=like.dtype)
-        with torch.autocast(device.type, enabled=False):
+        with without_autocast(device):
             return forecast.values(forecast.coupling(noise.to(like.dtype)), generator)
-    steps, decoder, head = model.model.steps(inputs), model.model.decoder, model.parameter_projection
-    memory = model.model.encoder(inputs_embeds=context_tokens(steps, config)).last_hidden_state
+    steps, memory = _encode(model, inputs)
     at_once = max(1, _chunk_cells(device) // (len(inputs) * _path_cells(config, inputs)))
     counts = [min(at_once, samples - done) for done in range(0, samples, at_once)]
-    with torch.autocast(device.type, enabled=False), torch.inference_mode():
-        parts = [sample_step_by_step(decoder, head, steps, memory, count, generator) for count in counts]
+    with without_autocast(device), torch.inference_mode(is_plain(model)), torch.no_grad():
+        parts = [sample_step_by_step(model, steps, memory, count, generator) for count in counts]
     return within_support(torch.cat(parts), inputs)
+
+
+def _encode(model: Any, inputs: Inputs) -> tuple[Steps, Tensor]:
+    """The steps and the encoder's output. A hooked or subclassed model gives them by `forward`, as in the built-in."""
+    config, steps = model.config, model.model.steps(inputs)
+    has_own_tokens = any(
+        is_overridden(model.model, name) for name in ("create_network_inputs", "get_lagged_subsequences")
+    )
+    if is_plain_itself(model) and is_plain_itself(model.model) and not has_own_tokens:
+        return steps, model.model.encoder(inputs_embeds=context_tokens(steps, config), return_dict=True)[0]
+    found = model(**inputs.as_batch(), return_dict=True)
+    scaling = Scaling.given(found.loc, found.scale, config)
+    values = pad(scaling.apply(inputs.past_values), (0, 0, 0, inputs.horizon)).to(steps.values.dtype)
+    static = found.static_features.to(values.dtype)
+    return replace(steps, values=values, static=static, scaling=scaling), found.encoder_last_hidden_state
 
 
 def _chunks(config: InformerConfig, inputs: Inputs, samples: int) -> list[slice]:

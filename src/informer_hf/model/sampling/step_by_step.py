@@ -1,13 +1,18 @@
 """Step-by-step sampling: all samples of all series advance together, on preallocated caches."""
 
+from functools import partial
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from ..forecast.heads import NO_ANCHOR, Head
+from ..forecast.heads import NO_ANCHOR
 from ..network.decoder import InformerDecoder
 from ..network.layers import DecoderLayer
+from ..plainness import is_overridden, is_plain
 from ..tokens import Steps, horizon_tokens
 from .cached_attention import Affine, LongMemory, OwnLags, OwnPast, ShortMemory
+from .called import CalledDecoder, called_draw
 
 
 class CachedLayer:
@@ -66,17 +71,28 @@ class CachedDecoder:
 
 
 def sample_step_by_step(
-    decoder: InformerDecoder, head: Head, steps: Steps, memory: Tensor, samples: int, generator: torch.Generator | None
+    model: Any, steps: Steps, memory: Tensor, samples: int, generator: torch.Generator | None
 ) -> Tensor:
-    """(samples, series, horizon, targets), in the data's own units."""
-    config, scaling = decoder.config, steps.scaling
-    cached, project = CachedDecoder(decoder, steps, memory, samples), head.projection()
+    """(samples, series, horizon, targets), in the data's own units. `model` is an InformerForPrediction.
+
+    Every route takes the same draws, so a seed gives the same paths with an adapter as with its merged weights.
+    """
+    config, scaling, head = model.config, steps.scaling, model.parameter_projection
+    can_fold = is_plain(model.model.decoder, head) and not is_overridden(model.model, "get_lagged_subsequences")
+    decoder: CachedDecoder | CalledDecoder
+    if can_fold and model.has_own_distribution and not memory.is_meta:
+        decoder, project = CachedDecoder(model.model.decoder, steps, memory, samples), head.projection()
+
+        def draw(state: Tensor, scores: Tensor, generator: torch.Generator | None) -> Tensor:
+            return head.values(head.params(project(state), NO_ANCHOR, scaling), scaling, scores, generator)
+    else:
+        decoder = CalledDecoder(model.model, steps, memory, samples)
+        draw = partial(called_draw, model, scaling)  # type: ignore[assignment]
     shape = (config.prediction_length, len(memory), samples, config.input_size)
     draws = []
     for position, scores in enumerate(torch.randn(shape, generator=generator, device=memory.device)):
-        params = head.params(project(cached.step(position)), NO_ANCHOR, scaling)
-        draws.append(head.values(params, scaling, scores, generator))
-        cached.feed(scaling.apply(draws[-1]), position)
+        draws.append(draw(decoder.step(position), scores, generator))
+        decoder.feed(scaling.apply(draws[-1]), position)
     return torch.stack(draws, dim=2).transpose(0, 1)
 
 

@@ -1,0 +1,1 @@
+"""Named recipes that take the place of the default fit."""
