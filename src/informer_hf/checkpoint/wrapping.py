@@ -8,14 +8,14 @@ import pandas as pd
 import torch
 
 from informer_hf.checkpoint.format import STATE, Checkpoint
+from informer_hf.checkpoint.ledger import NEVER_TRAINED
 from informer_hf.data.calendars import AGE, gluonts_fields
 from informer_hf.data.loading import Declared
 from informer_hf.data.schema import Schema, labels
 from informer_hf.model.configuration import InformerConfig
+from informer_hf.model.merging import has_adapters, merged
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.recipe import feature_fields
-
-NEVER_TRAINED = -(2**62)
 
 
 def wrap(model: InformerForPrediction, declared: Declared, categories: Mapping[str, Sequence[Any]]) -> Checkpoint:
@@ -24,12 +24,19 @@ def wrap(model: InformerForPrediction, declared: Declared, categories: Mapping[s
     Time features are gluonts' for the frequency, then the age if the model has one more. Covariates go in unscaled.
     """
     config, roles = model.config, declared.roles
-    if config.mixes_drafts:
-        return Checkpoint(model, declared)
+    if config.takes_any_horizon:
+        return Checkpoint(merged(model) if has_adapters(model) else model, declared)
+    if config.mixes_drafts or config.time_embedding != "continuous":
+        raise ValueError(
+            f"{model.name_or_path} has no {STATE}: it holds the weights of a Forecaster's model, as Trainer saves "
+            "them, but not the columns. Give them to that Forecaster: forecaster.load_weights(folder)."
+        )
+    model = merged(model)
     if declared.frequency is None or not roles.targets or len(roles.time) != 1:
         raise ValueError(
             f"{model.name_or_path} has no {STATE}, so it is not a saved Forecaster. To wrap a bare model, give freq, "
-            "target and one timestamp_column: Forecaster.from_pretrained(path, freq=..., target=..., ...)."
+            "target and one timestamp_column: Forecaster.from_pretrained(path, freq=..., target=..., ...). "
+            "For weights that Trainer saved from a Forecaster's model, use forecaster.load_weights(folder)."
         )
     ids = roles.ids or []
     vocabularies = {name: labels(pd.Series(list(values))) for name, values in categories.items()}

@@ -5,14 +5,16 @@ import io
 from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
 from torch import Tensor, nn
 
-from informer_hf.checkpoint.format import STATE, replacing
+from informer_hf.checkpoint.format import is_saved_forecaster, replacing
 from informer_hf.files.write import atomic_path, check_output
 from informer_hf.model.configuration import InformerConfig
+from informer_hf.model.merging import merged
 from informer_hf.model.network.prob_sparse import active_count
 from informer_hf.model.prediction import InformerForPrediction
 
@@ -30,6 +32,7 @@ def export_built_in(model: InformerForPrediction, folder: str | Path) -> None:
         model: A step-by-step model with no option that the built-in lacks. A refusal names those in the way.
         folder: Where to write. It must not hold a saved Forecaster.
     """
+    model = merged(model)
     config, plain, folder = model.config, InformerConfig(), Path(folder)
     shared = transformers.InformerConfig.__annotations__.keys() & InformerConfig.__annotations__.keys()
     ours = [name for name in InformerConfig.__annotations__ if name not in shared | HARMLESS]
@@ -40,7 +43,7 @@ def export_built_in(model: InformerForPrediction, folder: str | Path) -> None:
             f"transformers' own Informer has no {', '.join(in_the_way)}. To export to it, fit with "
             "config={'decoding': 'autoregressive'} and without those options."
         )
-    if (folder / STATE).exists():
+    if is_saved_forecaster(folder):
         raise FileExistsError(f"{folder} holds a Forecaster, which the export would overwrite. Choose another folder.")
     # Its std scaler adds the floor to the variance, so the floor must be too small to matter.
     floors = {"minimum_scale": config.minimum_scale or 1e-20, "default_scale": config.default_scale}
@@ -50,8 +53,8 @@ def export_built_in(model: InformerForPrediction, folder: str | Path) -> None:
         fields["attention_type"] = "full"  # its sparse decoder would feed these weights sums that they never saw
     built_in = transformers.InformerForPrediction(transformers.InformerConfig.from_dict(fields))
     built_in.load_state_dict(model.state_dict())
-    with replacing(folder) as staged:
-        built_in.save_pretrained(staged)
+    with replacing(folder) as change:
+        built_in.save_pretrained(change.staged)
 
 
 class _Graph(nn.Module):
@@ -88,7 +91,7 @@ def export_onnx(model: InformerForPrediction, path: str | Path) -> None:
     outputs = ["forecast_mean", "forecast_quantiles"]
     if not config.head_class.has_quantile_function:
         outputs = [*config.head_class.parameter_names, "window_loc", "window_scale"]
-    graph, batch = _Graph(deepcopy(model).cpu().float(), list(inputs)).eval(), torch.export.Dim.DYNAMIC
+    graph, batch = _Graph(deepcopy(merged(model)).cpu().float(), list(inputs)).eval(), torch.export.Dim.DYNAMIC
     with torch.no_grad(), contextlib.redirect_stdout(io.StringIO()):
         program = torch.onnx.export(
             graph,
@@ -100,8 +103,22 @@ def export_onnx(model: InformerForPrediction, path: str | Path) -> None:
             optimize=False,  # takes several times as long as the export, and a runtime does the same on loading
         )
     assert program is not None
+    _drop_debugging_notes(program.model)
     with atomic_path(path) as temporary:
         program.save(temporary, external_data=False)
+
+
+def _drop_debugging_notes(model: Any) -> None:
+    """The exporter notes a stack trace on each node, with the paths of this machine in it."""
+    for graph in (*model.graphs(), *model.functions.values()):
+        graph.metadata_props.clear()
+        values = [*graph.inputs, *graph.outputs]
+        for node in graph:
+            node.metadata_props.clear()
+            node.doc_string = None
+            values += node.outputs
+        for value in values:
+            value.metadata_props.clear()
 
 
 def _example_inputs(config: InformerConfig) -> dict[str, Tensor]:

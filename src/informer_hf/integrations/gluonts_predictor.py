@@ -11,7 +11,7 @@ from gluonts.model import Predictor, SampleForecast
 
 from informer_hf.data.loading import Declared
 from informer_hf.data.schema import Schema
-from informer_hf.data.sources import entries_as_table
+from informer_hf.data.sources import check_periods, entries_as_table
 from informer_hf.inference.forecasts import cutter_of, last_windows, model_samples
 from informer_hf.model.prediction import InformerForPrediction
 
@@ -61,6 +61,7 @@ class InformerPredictor(Predictor):
         """
         entries, done = iter(dataset), 0
         while chunk := list(islice(entries, ENTRIES_AT_ONCE)):
+            check_periods(chunk, self.columns.frequency)
             ids = [done + at if entry.get("item_id") is None else entry["item_id"] for at, entry in enumerate(chunk)]
             paths: dict[int, np.ndarray] = {}
             for turn, group in enumerate(_with_distinct_ids(ids)):

@@ -14,6 +14,7 @@ class WindowDataset(Dataset):
     """Labelled windows, as `Forecaster.window_datasets` makes them.
 
     An item holds one window's tensors, as in `ModelInputs` but with no batch axis. Its future values are `labels`.
+    Values are float32, since the loop that takes them may run on a device with no float64.
 
     Args:
         examples: The series, with their units of error.
@@ -32,6 +33,7 @@ class WindowDataset(Dataset):
     def __getitems__(self, indices: Sequence[int]) -> list[Batch]:
         """A DataLoader calls this with a whole batch, which is then cut at once."""
         batch = self.examples.batch(self.origins.numbered(np.asarray(indices)))
+        batch = {name: part.float() if part.dtype == torch.float64 else part for name, part in batch.items()}
         batch["labels"] = batch.pop("future_values")
         return [dict(zip(batch, rows, strict=True)) for rows in zip(*batch.values(), strict=True)]
 

@@ -13,6 +13,8 @@ from .forecast.registry import DEFAULT_HEAD, DEFAULT_LOSS, HEADS, implied_head_a
 from .prior.sizes import HORIZON_TOKENS, PATCH_SIZE, PATCHES, STATISTICS
 from .remote_code import write_remote_code
 
+# A key of config.json that is true of the file alone, so a config that is loaded and saved again loses it.
+SAVED_WITH_FORECASTER = "saved_with_forecaster"
 DEFAULT_LAGS = range(1, 8)
 MAX_EMBEDDING_DIMENSION = 50
 QUANTILE_LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -184,7 +186,7 @@ class InformerConfig(PreTrainedConfig):
     path_sharing: float = 1.0
 
     def __post_init__(self, **kwargs: Any) -> None:
-        for derived in ("feature_size", "model_type"):
+        for derived in ("feature_size", "model_type", SAVED_WITH_FORECASTER):
             kwargs.pop(derived, None)
         super().__post_init__(**kwargs)
         self.context_length = self.context_length or self.prediction_length

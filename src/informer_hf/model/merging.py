@@ -14,13 +14,13 @@ def has_adapters(model: nn.Module) -> bool:
     return any(_is_adapted(module) for module in model.modules())
 
 
-def merged(model: InformerForPrediction) -> InformerForPrediction:
-    """The model itself if its weights are as it was built, else a copy that has its adapters merged in."""
+def merged(model: InformerForPrediction, keep_adapters: bool = True) -> InformerForPrediction:
+    """The model itself if it has no adapters, else a copy in which they are merged into the weights, or left out."""
     if not has_adapters(model):
         _check_weights(model)
         return model
     copied = deepcopy(model)
-    _merge_inside(copied)
+    _unwrap_inside(copied, keep_adapters)
     _check_weights(copied)
     with torch.random.fork_rng([]):
         plain = InformerForPrediction(InformerConfig.from_dict(model.config.to_dict()))
@@ -32,20 +32,22 @@ def _is_adapted(module: nn.Module) -> bool:
     return "base_layer" in module._modules or "original_module" in module._modules
 
 
-def _merge_inside(module: nn.Module) -> None:
+def _unwrap_inside(module: nn.Module, keep_adapters: bool) -> None:
     for name, child in list(module.named_children()):
         if _is_adapted(child):
-            child = _merged_layer(child)
+            child = _unwrapped(child, keep_adapters)
             setattr(module, name, child)
-        _merge_inside(child)
+        _unwrap_inside(child, keep_adapters)
 
 
-def _merged_layer(layer: Any) -> nn.Module:
+def _unwrapped(layer: Any, keep_adapters: bool) -> nn.Module:
+    applies = keep_adapters and bool(layer.active_adapters) and not layer.disable_adapters
     if "original_module" in layer._modules:  # peft trains a copy of each of its `modules_to_save`
-        is_active = layer.active_adapters and not layer.disable_adapters
-        return layer.modules_to_save[layer.active_adapters[0]] if is_active else layer.original_module
-    if not (layer.disable_adapters or layer.merged):
+        return layer.modules_to_save[layer.active_adapters[0]] if applies else layer.original_module
+    if applies and not layer.merged:
         layer.merge()
+    elif layer.merged and not applies:
+        layer.unmerge()
     return layer.get_base_layer()
 
 

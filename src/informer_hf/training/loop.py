@@ -60,7 +60,7 @@ class Phase:
 
 
 class _Loss(torch.nn.Module):
-    """What Accelerate prepares. It marks a module and replaces its `forward`, neither of which may stay on the model."""
+    """What Accelerate prepares. It marks a module and replaces its `forward`, which must not stay on the model."""
 
     def __init__(self, model: InformerForPrediction) -> None:
         super().__init__()

@@ -91,7 +91,7 @@ def with_accelerator(options: FitOptions, alone: bool = False) -> Iterator[FitOp
 
 
 def _borrowed(accelerator: Accelerator) -> Accelerator:
-    """The same settings and trackers. A user's accelerator must neither keep our model alive, nor save it with theirs."""
+    """The same settings and trackers. The user's must neither keep our model alive, nor save it with theirs."""
     kind = accelerator.distributed_type
     if kind in (DistributedType.FSDP, DistributedType.DEEPSPEED, DistributedType.MEGATRON_LM):
         raise ValueError(

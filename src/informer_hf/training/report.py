@@ -89,10 +89,10 @@ class FitReport:
             lines.append(f"Training stopped early: {self.stopped}.")
         if not self.validation:
             return "\n".join([*lines, "There were too few unseen steps to score it on."])
-        compared = [
-            _compared(self._error_over(name), words) for name, words in BASELINES.items() if name in self.validation
+        comparisons = [
+            compared(self._error_over(name), words) for name, words in BASELINES.items() if name in self.validation
         ]
-        errors = f"{', and '.join(compared)} (MASE {self.validation['model']:.2f})"
+        errors = f"{', and '.join(comparisons)} (MASE {self.validation['model']:.2f})"
         lines.append(f"On steps that it had not trained on, its error was {errors}.")
         if self.coverage is not None:
             caution = ", so expect more surprises than it shows" if self.coverage < TRUSTED_COVERAGE else ""
@@ -108,7 +108,7 @@ class FitReport:
         return (self.validation["model"] + tiny) / (self.validation[baseline] + tiny)
 
 
-def _compared(ratio: float, baseline: str) -> str:
+def compared(ratio: float, baseline: str) -> str:
     if abs(ratio - 1) < NOTICEABLE:
         return f"about that of {baseline}"
     if ratio > 2:
