@@ -53,7 +53,13 @@ class FitReport:
         return None if self.error_over_naive is None else self.error_over_naive < 1 - NOTICEABLE
 
     def score(
-        self, forecasts: Mapping[str, Forecasts], early: Examples, examples: Examples, windows: Windows, horizons: float
+        self,
+        forecasts: Mapping[str, Forecasts],
+        early: Examples,
+        examples: Examples,
+        windows: Windows,
+        horizons: float,
+        has_intervals: bool = True,
     ) -> None:
         """Fill in the figures.
 
@@ -63,6 +69,7 @@ class FitReport:
             examples: The whole series.
             windows: The windows that were forecast.
             horizons: How many independent horizons they amount to.
+            has_intervals: False for a point forecast, which has no coverage.
         """
         cutter, units = examples.cutter, error_units(early.cutter.store)
         truth, own_units = cutter.truth(windows), cutter.of_target(units, windows)
@@ -71,7 +78,9 @@ class FitReport:
         if cells := int(terms["model"]["cells"].sum()):
             self.validation = {name: float(own["scaled"].sum()) / cells for name, own in terms.items()}
             self.error_over_naive = self._error_over("seasonal_naive")
-            self.coverage, self.horizons = float(terms["model"]["covered"].sum()) / cells, horizons
+            self.horizons = horizons
+            if has_intervals:
+                self.coverage = float(terms["model"]["covered"].sum()) / cells
 
     def __str__(self) -> str:
         used = f" Forecasts rest on: {'; '.join(self.used)}." if self.used else ""
@@ -80,10 +89,10 @@ class FitReport:
             lines.append(f"Training stopped early: {self.stopped}.")
         if not self.validation:
             return "\n".join([*lines, "There were too few unseen steps to score it on."])
-        compared = [
-            _compared(self._error_over(name), words) for name, words in BASELINES.items() if name in self.validation
+        comparisons = [
+            compared(self._error_over(name), words) for name, words in BASELINES.items() if name in self.validation
         ]
-        errors = f"{', and '.join(compared)} (MASE {self.validation['model']:.2f})"
+        errors = f"{', and '.join(comparisons)} (MASE {self.validation['model']:.2f})"
         lines.append(f"On steps that it had not trained on, its error was {errors}.")
         if self.coverage is not None:
             caution = ", so expect more surprises than it shows" if self.coverage < TRUSTED_COVERAGE else ""
@@ -99,7 +108,7 @@ class FitReport:
         return (self.validation["model"] + tiny) / (self.validation[baseline] + tiny)
 
 
-def _compared(ratio: float, baseline: str) -> str:
+def compared(ratio: float, baseline: str) -> str:
     if abs(ratio - 1) < NOTICEABLE:
         return f"about that of {baseline}"
     if ratio > 2:
