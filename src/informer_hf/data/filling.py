@@ -7,6 +7,7 @@ from informer_hf.data.grid import Grid, number_series, series_name, steps_of, ti
 from informer_hf.data.repeats import merge_repeats
 from informer_hf.data.schema import UNKNOWN, Schema, series_labels
 from informer_hf.data.store import SeriesStore
+from informer_hf.tables.codes import ColumnCodes
 from informer_hf.tables.columns import as_numbers
 
 
@@ -82,7 +83,7 @@ FutureRows = tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]  # series, ste
 def _future_rows(future: pd.DataFrame, grid: Grid, schema: Schema) -> FutureRows:
     """Without id columns, each row of `future` holds for every series."""
     times, ids = future[schema.time_name], [name for name in schema.ids if name in future]
-    series, keys = number_series(future, ids)
+    series, keys = number_series(ColumnCodes(future), ids)
     steps, _ = steps_of(times, times_of(times, grid.frequency), grid.frequency, binned=schema.aggregate is not None)
     first, last = np.full(len(keys), steps.min()), np.full(len(keys), steps.max())
     own = Grid(grid.frequency, keys, series, steps, first, last, np.zeros(len(keys), np.int64))

@@ -98,7 +98,7 @@ class Frequency:
             return times.to_numpy(np.int64)
         if self.unit == "ns" and not self.wall_clock:
             return times.asi8
-        days, time_of_day = np.divmod(local_nanoseconds(times), DAY)
+        days, time_of_day = days_and_clock(times)
         if self.unit == "month":
             return _by_day(days, lambda dates: dates.astype("datetime64[M]").astype(np.int64))
         if self.weekmask != EVERY_DAY:
@@ -108,7 +108,7 @@ class Frequency:
     def is_open(self, times: pd.Index) -> np.ndarray:
         if self.weekmask == EVERY_DAY and self.open_for == DAY:
             return np.ones(len(times), dtype=bool)
-        days, time_of_day = np.divmod(local_nanoseconds(times), DAY)
+        days, time_of_day = days_and_clock(times)
         in_hours = self.unit != "ns" or (time_of_day >= self.opens) & (time_of_day < self.opens + self.open_for)
         return np.array([flag == "1" for flag in self.weekmask])[weekday(days)] & in_hours
 
@@ -134,7 +134,7 @@ class Frequency:
         """The same grid, stamped as `times` are: their day of the month and time of day."""
         if self.unit not in ("day", "month"):
             return self
-        days, time_of_day = np.divmod(local_nanoseconds(times), DAY)
+        days, time_of_day = days_and_clock(times)
         stamped = replace(self, opens=most_common(time_of_day))
         if self.unit == "day":
             return stamped
@@ -162,11 +162,20 @@ def local_nanoseconds(times: pd.Index) -> np.ndarray:
     return (times if times.tz is None else times.tz_localize(None)).asi8
 
 
+def days_and_clock(times: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+    """Local days since 1970, and nanoseconds since midnight. This takes a third of `divmod`'s time."""
+    nanoseconds = local_nanoseconds(times)
+    days = nanoseconds // DAY
+    return days, nanoseconds - days * DAY
+
+
 def weekday(days: np.ndarray) -> np.ndarray:
     return (days + 3) % 7  # 1970-01-01 was a Thursday
 
 
 def most_common(values: np.ndarray) -> int:
+    if 2 * np.count_nonzero(values == values[0]) > len(values):
+        return int(values[0])
     distinct, counts = np.unique(values, return_counts=True)
     return int(distinct[counts.argmax()])
 

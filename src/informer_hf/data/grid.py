@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from informer_hf.data.frequency import Frequency, zone_name
-from informer_hf.data.spacing import IRREGULAR, gaps, infer_frequency, ordered_sample
+from informer_hf.data.spacing import FEWEST_DISTANCES, IRREGULAR, gaps, infer_frequency, ordered_sample
+from informer_hf.tables.codes import ColumnCodes
 from informer_hf.tables.table import row_name
 
 # Gaps may inflate the grid to this many steps, or to this many times the rows if that is more.
@@ -14,7 +15,6 @@ MAX_GRID_STEPS, MAX_INFLATION = 20_000_000, 20
 # One gap this many times longer than all the rest of the data is taken for a mistyped date.
 MAX_GAP_RATIO = 5
 HARMLESS_GAP = 50  # steps
-FEWEST_DISTANCES = 12  # between rows, before their spacing can contradict a stated frequency
 
 
 @dataclass
@@ -29,9 +29,10 @@ class Grid:
     notes: list[str] = field(default_factory=list)
 
 
-def lay_out(frame: pd.DataFrame, time: str, ids: list[str], frequency: Frequency | None, binned: bool = False) -> Grid:
+def lay_out(codes: ColumnCodes, time: str, ids: list[str], frequency: Frequency | None, binned: bool = False) -> Grid:
     """With `binned`, rows may fall anywhere inside the steps of the given frequency."""
-    series, keys = number_series(frame, ids)
+    frame = codes.frame
+    series, keys = number_series(codes, ids)
     times = times_of(frame[time], frequency)
     sample = ordered_sample(series, times)
     if frequency is None:
@@ -55,18 +56,20 @@ def lay_out(frame: pd.DataFrame, time: str, ids: list[str], frequency: Frequency
     return grid
 
 
-def number_series(frame: pd.DataFrame, ids: list[str]) -> tuple[np.ndarray, pd.DataFrame]:
+def number_series(coded: ColumnCodes, ids: list[str]) -> tuple[np.ndarray, pd.DataFrame]:
     """Each row's series, numbered in the order of the sorted ids, and those ids."""
+    frame = coded.frame
     series, count = np.zeros(len(frame), np.int64), 1
     for name in ids:
-        codes, distinct = pd.factorize(frame[name], use_na_sentinel=False)
-        values = pd.Series(np.asarray(distinct, dtype=object)).infer_objects()
-        ranks = (values.astype(str) if values.dtype == object else values).to_numpy().argsort(kind="stable").argsort()
+        codes, distinct = coded[name]
+        ranks = _ranks(distinct)
         series, count = (ranks[codes], len(ranks)) if count == 1 else _dense(series * len(ranks) + ranks[codes])
     some_row = np.empty(count, np.int64)
     some_row[series] = np.arange(len(series))
     # Built afresh, so that nothing of the caller's frame, such as its attrs, comes along.
-    return series, pd.DataFrame({name: frame[name].array.take(some_row) for name in ids}, index=range(count))
+    return series, pd.DataFrame(
+        {name: frame[name].array.take(some_row) for name in ids}, pd.RangeIndex(count), copy=False
+    )
 
 
 def series_name(keys: pd.DataFrame, series: int) -> str:
@@ -110,6 +113,14 @@ def _are_evenly_wider(distances: np.ndarray) -> bool:
     if len(distances) < FEWEST_DISTANCES:
         return False
     return bool(distances.min() > 1.5 and np.quantile(distances, 0.9) < 1.2 * distances.min())
+
+
+def _ranks(labels: np.ndarray) -> np.ndarray:
+    """Each label's place in order: as numbers or dates if all are, and else as text."""
+    if labels.dtype == object and pd.api.types.infer_dtype(labels, skipna=False) != "string":
+        values = pd.Series(labels).infer_objects()
+        labels = (values.astype(str) if values.dtype == object else values).to_numpy()
+    return labels.argsort(kind="stable").argsort()
 
 
 def _dense(numbers: np.ndarray) -> tuple[np.ndarray, int]:

@@ -18,6 +18,7 @@ from informer_hf.data.sources import tables_of
 from informer_hf.data.store import SeriesStore, joined, lengths_before_holdout
 from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
+from informer_hf.tables.codes import ColumnCodes
 from informer_hf.tables.columns import as_list, as_numbers, list_names, match_columns, plain_name
 from informer_hf.tables.table import Table
 
@@ -95,12 +96,15 @@ def store_and_schema(
     def piece(table: Table) -> SeriesStore:
         nonlocal schema
         if schema is None:
-            roles, frame, time = start.roles.settled(table, start.frequency)
-            grid = lay_out(frame, time, roles.ids or [], start.frequency, binned=start.aggregate is not None)
+            roles, codes, time = start.roles.settled(table, start.frequency)
+            frame = codes.frame
+            grid = lay_out(codes, time, roles.ids or [], start.frequency, binned=start.aggregate is not None)
             schema = Schema(roles, time, grid.frequency, start.aggregate, start.holidays, start.joint)
         else:
             frame = _with_known_names(table, schema, _needed(schema))
-            grid = lay_out(frame, schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None)
+            grid = lay_out(
+                ColumnCodes(frame), schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None
+            )
         training = frame
         if holdout and schema.roles.covariates:
             lengths = grid.last - grid.first + 1
@@ -130,7 +134,9 @@ def forecasting_store(data: Any, schema: Schema, horizon: int = 0, future: Any =
 
     def piece(table: Table) -> SeriesStore:
         frame = _with_known_names(table, schema, _needed(schema))
-        grid = lay_out(frame, schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None)
+        grid = lay_out(
+            ColumnCodes(frame), schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None
+        )
         return fill_store(frame, grid, schema, horizon, future)
 
     return joined(map(piece, tables_of(data, schema.roles, schema.frequency)))

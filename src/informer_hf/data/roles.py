@@ -1,14 +1,17 @@
 """Which column plays which part, as the user declared or, where that is unambiguous, as the table shows."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from informer_hf.data.frequency import Frequency
 from informer_hf.data.stray_time import check_ids, repeats_time, warn_of_time_across
 from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
+from informer_hf.tables.codes import ColumnCodes
 from informer_hf.tables.columns import counts_rows, is_mostly_numbers, list_names, match_columns, plain_name
 from informer_hf.tables.table import Table, row_name
 
@@ -31,13 +34,14 @@ class Roles:
     def covariates(self) -> list[str]:
         return [*self.known, *self.past, *self.static]
 
-    def settled(self, source: Table, frequency: Frequency | None) -> tuple["Roles", pd.DataFrame, str]:
+    def settled(self, source: Table, frequency: Frequency | None) -> tuple["Roles", ColumnCodes, str]:
         """Every role filled with the frame's own labels; the frame with one time column; that column's name."""
         options = DateOptions(freq=str(frequency or ""))
         table = with_time_column(source, self.time, self.ids or (), options, measured=[*self.targets, *self.covariates])
         table = _with_melted_roles(table)
         timed, time = table.frame, table.time
         assert time is not None
+        codes = ColumnCodes(timed)
         declared = self if self.covariates else Roles(**table.covariates)
         known, past, static, targets = (
             match_columns(timed, names) for names in (declared.known, declared.past, declared.static, self.targets)
@@ -48,22 +52,23 @@ class Roles:
         elif table.ids is not None:
             ids = [name for name in table.ids if name in free or name in static]
         else:
-            ids = _infer_ids(timed, time, free, static)
+            ids = _infer_ids(codes, time, free, static)
         texts = [name for name in free if name not in ids and not is_mostly_numbers(timed[name])]
-        _check_labels_are_filled(timed[[*ids, *texts]], timed[time])
+        if any(_is_blank(codes[name][1]).any() for name in [*ids, *texts]):
+            _check_labels_are_filled(timed[[*ids, *texts]], timed[time])
         if self.ids is None:
             check_ids(timed, time, ids)
         targets = targets or _infer_targets(table, [name for name in free if name not in ids])
         time_columns = [time] if time in source.frame.columns else []
         roles = Roles(targets, self.time or time_columns, ids, known, past, static)
         roles._check(time)
-        return roles, timed, time
+        return roles, codes, time
 
     def _check(self, time: str) -> None:
         ids = self.ids or []
-        names = pd.Index([time, *self.targets, *self.known, *self.past, *dict.fromkeys([*ids, *self.static])])
-        if names.has_duplicates:
-            raise ValueError(f"Column {names[names.duplicated()][0]!r} is given two roles. Give it one.")
+        names = Counter([time, *self.targets, *self.known, *self.past, *dict.fromkeys([*ids, *self.static])])
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"Column {twice[0]!r} is given two roles. Give it one.")
         if clashes := [name for name in (time, *ids) if name in OUTPUT_NAMES]:
             raise ValueError(f"Forecasts have a column {clashes[0]!r} of their own. Rename yours.")
 
@@ -82,10 +87,9 @@ def _with_melted_roles(table: Table) -> Table:
 
 def _check_labels_are_filled(labels: pd.DataFrame, times: pd.Series) -> None:
     """Reports give a label once for a group of rows. Read as blanks, the rest of the groups would run together."""
-    has_blanks = any(_is_blank(pd.Series(column.unique())).any() for _, column in labels.items())
-    if not has_blanks or not pd.concat([labels, times], axis=1).duplicated().any():
+    if not pd.concat([labels, times], axis=1).duplicated().any():
         return
-    blank = labels.apply(_is_blank)
+    blank = labels.apply(lambda column: _is_blank(column.to_numpy()))
     if not pd.concat([labels.mask(blank).ffill(), times], axis=1).duplicated().any():
         name = blank.any().idxmax()
         raise ValueError(
@@ -94,41 +98,37 @@ def _check_labels_are_filled(labels: pd.DataFrame, times: pd.Series) -> None:
         )
 
 
-def _is_blank(labels: pd.Series) -> pd.Series:
-    return labels.isna() | labels.eq("")
+def _is_blank(labels: np.ndarray) -> np.ndarray:
+    return np.where(pd.isna(labels), "", labels.astype(object)) == ""
 
 
-def _infer_ids(frame: pd.DataFrame, time: str, free: list[str], static: list[str]) -> list[str]:
-    labels = [name for name in free if frame[name].dtype.kind not in "fbM" and frame[name].nunique() <= len(frame) / 2]
+def _infer_ids(codes: ColumnCodes, time: str, free: list[str], static: list[str]) -> list[str]:
+    frame = codes.frame
+    labels = [name for name in free if frame[name].dtype.kind not in "fbM" and codes.count(name) <= len(frame) / 2]
     named = [name for name in labels if ID_NAME.fullmatch(plain_name(name))]
     if len(named) == 1 and labels == named:
         return named
-    stamps = frame[time].nunique()
+    stamps = codes.count(time)
     if stamps > ONE_SERIES_SHARE * len(frame):
         return named[:1]
     text = [name for name in labels if not is_mostly_numbers(frame[name])]
+    most_at_once = np.bincount(codes[time][0]).max()
 
     def tells_apart(names: list[str]) -> bool:
-        return frame.duplicated([*names, time]).mean() < STRAY_REPEATS
+        return codes.repeated_share([*names, time]) < STRAY_REPEATS
 
     if named and tells_apart(named[:1]):
         return named[:1]
     for group in (text, [name for name in labels if name not in text], static):
         # A column with many more values than there are rows at a time is a measurement, however it splits them.
-        single = [
-            name for name in group if frame[name].nunique() <= _most_at_once(frame, time) * 2 and tells_apart([name])
-        ]
-        if single and frame[single].drop_duplicates().shape[0] > frame[single[0]].nunique():
+        single = [name for name in group if codes.count(name) <= 2 * most_at_once and tells_apart([name])]
+        if len(single) > 1 and codes.combined(single)[1] > codes.count(single[0]):
             raise ValueError(f"Any of {list_names(single)} could identify the series. Choose with id_column (--id).")
         if single:
             return single[:1]
         if group is text and len(text) > 1 and tells_apart(text):
             return text
     return named[:1] or (text if len(text) == 1 else [])
-
-
-def _most_at_once(frame: pd.DataFrame, time: str) -> int:
-    return int(frame[time].value_counts().iloc[0])
 
 
 def _infer_targets(table: Table, free: list[str]) -> list[str]:

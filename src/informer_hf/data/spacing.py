@@ -1,5 +1,6 @@
 """Infers the frequency from the spacing of timestamps, despite gaps, holidays, jitter and clock changes."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +13,14 @@ from informer_hf.data.frequency import (
     SECOND,
     WEEKDAYS,
     Frequency,
+    days_and_clock,
     local_nanoseconds,
     most_common,
     weekday,
 )
 
 SAMPLE_ROWS = 300_000
+FEWEST_DISTANCES = 12  # between rows, before their spacing can contradict a stated frequency
 EVEN_SHARE = 0.9  # of the distances between rows, at least this many must be whole steps
 SHORTEST_DAY, SHORTEST_MONTH = 22 * HOUR, 25 * DAY  # with room for clock changes and weekends
 FEWEST_DAYS = 4  # that show a weekday or an hour to be closed
@@ -33,12 +36,30 @@ IRREGULAR = (
 
 
 def ordered_sample(series: np.ndarray, times: pd.Index) -> tuple[np.ndarray, pd.Index]:
-    """The rows of the first few series, sorted by series and time."""
+    """The rows of the first few series, sorted by series and time. If all have the same times, a few stand for all."""
     if len(series) > SAMPLE_ROWS:
         kept = np.flatnonzero(series <= np.searchsorted(np.bincount(series).cumsum(), SAMPLE_ROWS))
         series, times = series[kept], times[kept]
-    order = np.lexsort((times.asi8 if times.dtype.kind == "M" else times.to_numpy(), series))[-4 * SAMPLE_ROWS :]
+    order = _row_order(series, numbers_of(times))
+    counts = np.bincount(series)
+    if (counts == counts[0]).all():
+        stamps = numbers_of(times)[order].reshape(len(counts), -1)
+        if (stamps == stamps[0]).all():
+            order = order[: counts[0] * math.ceil(2 * FEWEST_DISTANCES / counts[0])]
+    order = order[-4 * SAMPLE_ROWS :]
     return series[order], times[order]
+
+
+def _row_order(series: np.ndarray, stamps: np.ndarray) -> np.ndarray:
+    """Most tables have each series' rows in order of time, and then a radix sort by series is enough."""
+    order = series.astype(np.min_scalar_type(series.max())).argsort(kind="stable")
+    goes_back = (np.diff(stamps[order]) < 0) & (np.diff(series[order]) == 0)
+    return np.lexsort((stamps, series)) if goes_back.any() else order
+
+
+def numbers_of(times: pd.Index) -> np.ndarray:
+    """Nanoseconds, or whole-number steps."""
+    return times.asi8 if times.dtype.kind == "M" else times.to_numpy()
 
 
 def gaps(series: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -49,28 +70,30 @@ def gaps(series: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 def infer_frequency(series: np.ndarray, times: pd.Index, all_times: pd.Index) -> Frequency:
     """`series` and `times` are an `ordered_sample`. Opening days and hours are judged on `all_times`."""
-    distances = gaps(series, times.asi8 if times.dtype.kind == "M" else times.to_numpy())
+    distances = gaps(series, numbers_of(times))
     if not len(distances):
         raise ValueError("No series has two different timestamps, so there is no frequency to infer.")
     if times.dtype.kind != "M":
         candidates = [Frequency("step")]
-    elif np.quantile(distances, 0.1) < SHORTEST_DAY:
+    elif np.mean(distances < SHORTEST_DAY) > 0.1:
         candidates = [Frequency("ns"), Frequency("ns", wall_clock=True)]
     else:
         weeks = np.mean(gaps(series, local_nanoseconds(times)) == 28 * DAY) > 0.8
         candidates = [Frequency("month" if distances.min() >= SHORTEST_MONTH and not weeks else "day")]
         candidates.append(Frequency("day"))
-    fits = [_sized(candidate, series, times) for candidate in candidates]
     if candidates[0].unit == "month" and not _keeps_its_day(times):
-        fits.reverse()  # every 30 days, say
-    share, found = max(fits, key=lambda fit: fit[0])
+        candidates.reverse()  # every 30 days, say
+    share, found = _sized(candidates[0], series, times)
+    if share < 1:
+        others = [_sized(candidate, series, times) for candidate in candidates[1:]]
+        share, found = max([(share, found), *others], key=lambda fit: fit[0])
     if share < EVEN_SHARE:
         raise ValueError(IRREGULAR)
     return _with_opening_times(found, all_times)
 
 
 def _keeps_its_day(times: pd.Index) -> bool:
-    days = times.day.to_numpy()
+    days = times.unique().day.to_numpy()
     return bool(np.ptp(days) <= 6 or days.min() >= 25)
 
 
@@ -88,9 +111,10 @@ def _sized(frequency: Frequency, series: np.ndarray, times: pd.Index) -> tuple[f
         size = _round_size(distances)
         on_the_clock = np.mean(np.abs((positions + size // 2) % size - size // 2) <= size // 4) > 0.99
         return EVEN_SHARE, replace(frequency, size=size, phase=0 if on_the_clock else most_common(positions % size))
-    divisor = int(np.gcd.reduce(distances))
-    if share < EVEN_SHARE and np.mean(distances == divisor) >= 0.05:  # gaps outnumber single steps
-        size, share = divisor, EVEN_SHARE
+    if share < EVEN_SHARE:
+        divisor = int(np.gcd.reduce(distances))
+        if np.mean(distances == divisor) >= 0.05:  # gaps outnumber single steps
+            size, share = divisor, EVEN_SHARE
     return share, replace(frequency, size=size, phase=most_common(positions % size))
 
 
@@ -109,7 +133,7 @@ def _with_opening_times(frequency: Frequency, times: pd.Index) -> Frequency:
     intraday = frequency.unit == "ns" and DAY % frequency.size == 0
     if not intraday and (frequency.unit, frequency.size) != ("day", 1):
         return frequency
-    days, time_of_day = np.divmod(local_nanoseconds(times), DAY)
+    days, time_of_day = days_and_clock(times)
     first = days.min()
     seen = np.flatnonzero(np.bincount(days - first)) + first
     counts = np.bincount(weekday(seen), minlength=7)

@@ -1,8 +1,9 @@
 """Join a time that is spread over several columns: date and time, or year, month, day and hour."""
 
+import math
 import re
-from collections.abc import Hashable
-from itertools import pairwise, takewhile
+from collections.abc import Callable, Hashable
+from itertools import islice, pairwise, takewhile
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,8 @@ _PART_NAMES = {
     "clock": "time timeofday hhmm uhrzeit zeit",
 }
 _YEAR = re.compile(r"(1[7-9]|20)\d\d(\.0)?")
+# 18.00.00 and 18.30.00 have the shape of dates, but there are no such months.
+_DOTTED_CLOCK = re.compile(r"\d\d?\.(00|1[3-9]|[2-5]\d)\.\d\d")
 _PART_OF = {name: part for part, names in _PART_NAMES.items() for name in names.split()}
 _LIMITS = {"year": (FIRST_YEAR, LAST_YEAR), "quarter": (1, 4), "month": (1, 12), "week": (1, 53), "day": (1, 31)}
 _LIMITS |= {"dayofyear": (1, 366), "hour": (0, 24), "minute": (0, 59), "second": (0, 59)}
@@ -41,7 +44,8 @@ def part_named(label: Hashable) -> str | None:
 
 def sample_text(column: pd.Series, size: int = 40) -> list[str]:
     """A few values from all over the column."""
-    return [str(value) for value in column.iloc[:: max(1, len(column) // size)].dropna()]
+    values = column.array[:: max(1, len(column) // size)]
+    return list(map(str, values[~values.isna()].tolist()))
 
 
 def holds_dates(column: pd.Series) -> bool:
@@ -49,13 +53,11 @@ def holds_dates(column: pd.Series) -> bool:
         return True
     # Bare years say nothing either way: they may be plain numbers, or annual rows among quarters.
     sample = [text for text in sample_text(column) if not _YEAR.fullmatch(text)] if column.dtype.kind in "OU" else []
-    # 18.00.00 and 18.30.00 have the shape of dates, but there are no such months.
-    dotted_clock = [bool(re.fullmatch(r"\d\d?\.(00|1[3-9]|[2-5]\d)\.\d\d", text)) for text in sample]
-    return _mostly([looks_like_date(text) for text in sample]) and not _mostly(dotted_clock)
+    return _mostly(looks_like_date, sample) and not _mostly(_DOTTED_CLOCK.fullmatch, sample)
 
 
 def holds_clock(column: pd.Series) -> bool:
-    return column.dtype.kind in "OU" and _mostly([looks_like_clock(text) for text in sample_text(column)])
+    return column.dtype.kind in "OU" and _mostly(looks_like_clock, sample_text(column))
 
 
 def is_steady(column: pd.Series) -> bool:
@@ -219,5 +221,7 @@ def _clock(column: pd.Series) -> np.ndarray:
     return clock.to_numpy()
 
 
-def _mostly(flags: list[bool]) -> bool:
-    return sum(flags) * 2 > len(flags)
+def _mostly(holds: Callable[[str], object], texts: list[str]) -> bool:
+    """Whether it holds of more than half. It stops once half have failed."""
+    failures = (text for text in texts if not holds(text))
+    return 2 * len(list(islice(failures, math.ceil(len(texts) / 2)))) < len(texts)

@@ -33,12 +33,12 @@ def to_times(column: pd.Series, options: DateOptions) -> tuple[pd.Series, str]:
         column = pa.array(column).to_pandas(date_as_object=False).set_axis(column.index).rename(column.name)
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
-    refuse_rows(column, column.isna().to_numpy())
+    refuse_rows(column, pd.isna(column.array))
     if column.dtype.kind == "M":
-        if column.dt.unit != "ns":
+        if column.array.unit != "ns":
             refuse_rows(column, ~column.dt.year.between(FIRST_YEAR, LAST_YEAR).to_numpy())
             column = column.dt.as_unit("ns")
-        return column, f"dates in {column.dt.tz}" if column.dt.tz else "dates"
+        return column, f"dates in {column.array.tz}" if column.array.tz else "dates"
     codes, distinct = pd.factorize(column)
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.astype(distinct.categories.dtype)
