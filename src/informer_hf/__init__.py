@@ -22,6 +22,7 @@ _HOMES = {
     "InformerPredictor": "integrations.gluonts_predictor",
     "diagnose_attention": "evaluation.diagnosis",
     "read_table": "files.read",
+    "score_forecast": "evaluation.grading",
 }
 __all__ = [
     "PRETRAINED",
@@ -36,6 +37,7 @@ __all__ = [
     "collate_windows",
     "diagnose_attention",
     "read_table",
+    "score_forecast",
 ]
 
 # Importing these two modules registers our classes, as soon as transformers has the place for them.
@@ -44,6 +46,7 @@ register_post_import_hook(lambda _: import_module(".integrations.pipeline", __na
 
 if TYPE_CHECKING:
     from informer_hf.evaluation.diagnosis import diagnose_attention
+    from informer_hf.evaluation.grading import score_forecast
     from informer_hf.files.read import read_table
     from informer_hf.forecaster import Forecaster
     from informer_hf.integrations.gluonts_predictor import InformerPredictor

@@ -13,28 +13,41 @@ from accelerate import Accelerator
 
 from informer_hf.checkpoint import hub
 from informer_hf.checkpoint.card import CARD_METRICS
-from informer_hf.checkpoint.format import Checkpoint, load_checkpoint, locate
-from informer_hf.checkpoint.opening import open_checkpoint
+from informer_hf.checkpoint.format import Checkpoint, load_checkpoint
+from informer_hf.checkpoint.opening import find_folder, open_checkpoint
 from informer_hf.data.calendars import holiday_calendar
+from informer_hf.data.future import MissingFutureError
 from informer_hf.data.loading import Columns, Declared, describe, forecasting_store, training_store
 from informer_hf.data.schema import Schema
 from informer_hf.data.windows import WindowCutter
-from informer_hf.evaluation.backtest import MODEL, BacktestReport, Method, holdout_for, rolling_windows
+from informer_hf.evaluation.backtest import (
+    MODEL,
+    BacktestReport,
+    Method,
+    holdout_for,
+    rolling_windows,
+    unseen_steps,
+    windows_that_fit,
+)
 from informer_hf.evaluation.baselines import seasonal_naive
+from informer_hf.evaluation.choosing import Chosen
 from informer_hf.evaluation.diagnosis import Diagnosis, diagnose_attention
+from informer_hf.evaluation.explanation import Explanation, explain_forecasts
 from informer_hf.inference.forecasts import (
     Batching,
     TableLike,
     checked_levels,
+    coming_windows,
     cutter_of,
-    last_windows,
     model_forecasts,
     model_samples,
     predict_table,
 )
+from informer_hf.inference.totals import Totals
 from informer_hf.integrations.window_dataset import WindowDataset
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.pretraining.shipped import PRETRAINED
+from informer_hf.tables.columns import as_list
 from informer_hf.training.adapting.job import Job
 from informer_hf.training.adapting.network import freeze_pretrained
 from informer_hf.training.adapting.stages import adapt
@@ -43,7 +56,14 @@ from informer_hf.training.options import FitOptions, default_accelerator
 from informer_hf.training.recipe import SUPPORT_FIELDS, Bounds, bound_fields, changes_the_network, check_request
 from informer_hf.training.report import FitReport
 from informer_hf.training.resizing import resize_embeddings
-from informer_hf.training.splits import Examples, check_long_enough, error_units, is_long_enough, trained_lengths
+from informer_hf.training.splits import (
+    Examples,
+    check_long_enough,
+    error_units,
+    is_long_enough,
+    steps_needed,
+    trained_lengths,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,8 +74,8 @@ DIAGNOSED_TOKENS, FEWEST_DIAGNOSED_WINDOWS = 60_000, 2
 class Forecaster:
     """Fits an Informer to a table and forecasts from it.
 
-    Its methods take a DataFrame, a file's path, a `datasets.Dataset` or a gluonts dataset, and never change it. Each
-    column argument is a name or a list of names.
+    Its methods take a pandas or polars frame, an Arrow table, a file's path, a `datasets.Dataset` or a gluonts dataset,
+    and never change it. Each column argument is a name or a list of names.
 
     Args:
         prediction_length: The horizon, in steps.
@@ -69,7 +89,10 @@ class Forecaster:
         config: `InformerConfig` fields. Any but `nonnegative` and `whole_numbers` changes the network, which is
             then trained from scratch, as it is with `joint`.
         holidays: A country code, whose public holidays become known covariates.
-        aggregate: How rows that fall in one step are joined, such as "sum" or "mean".
+        aggregate: How rows that fall in one step are joined: "sum", "count", "mean" or "last".
+        absent: What a step with no row is: "zero", as a day with no order is, or a "gap", as one with no meter reading
+            is. By default a gap, unless rows that are summed or counted come at irregular times.
+        categorical: The covariates whose numbers are codes, and not amounts.
         joint: Whether several targets share one window. By default each is forecast as a series of its own.
         bounds: The lowest and the highest value that a forecast may take. Either may be None.
     """
@@ -88,6 +111,8 @@ class Forecaster:
         *,
         holidays: str | None = None,
         aggregate: str | None = None,
+        absent: str | None = None,
+        categorical: Columns = None,
         joint: bool = False,
         bounds: Bounds | None = None,
     ) -> None:
@@ -97,7 +122,9 @@ class Forecaster:
             holiday_calendar(holidays)
         self.prediction_length = int(prediction_length)
         covariates = (known_covariates, past_covariates, static_covariates)
-        self.declared = Declared.of(target, timestamp_column, id_column, *covariates, freq, aggregate, holidays, joint)
+        self.declared = Declared.of(
+            target, timestamp_column, id_column, *covariates, freq, aggregate, holidays, joint, absent, categorical
+        )
         self._fitted: Checkpoint | None = None
         self._continues = False  # whether `fit` starts from the present weights
         self._source: str | None = None  # the Hub repository that they came from
@@ -117,6 +144,8 @@ class Forecaster:
         *,
         holidays: str | None = None,
         aggregate: str | None = None,
+        absent: str | None = None,
+        categorical: Columns = None,
         bounds: Bounds | None = None,
         device: str | torch.device | None = None,
     ) -> Self:
@@ -124,9 +153,9 @@ class Forecaster:
 
         Args:
             prediction_length: The horizon, unless a call names another.
-            target, timestamp_column, id_column, freq, aggregate: As in the constructor. What is not given is found
-                anew in each table.
-            known_covariates, past_covariates, static_covariates, holidays: Likewise. Only `fit` makes use of them.
+            target, timestamp_column, id_column, freq, aggregate, absent: As in the constructor. What is not given is
+                found anew in each table.
+            known_covariates, past_covariates, static_covariates, categorical, holidays: Likewise. Only `fit` uses them.
             bounds: As in the constructor.
             device: By default a CUDA GPU if there is one.
 
@@ -143,6 +172,8 @@ class Forecaster:
             *covariates,
             holidays=holidays,
             aggregate=aggregate,
+            absent=absent,
+            categorical=categorical,
             bounds=bounds,
         )
         checkpoint = load_checkpoint(Path(PRETRAINED))
@@ -255,6 +286,7 @@ class Forecaster:
             check_long_enough(store, self.prediction_length, options.holdout)
             earlier = base.model if base else None
             model, report = Fit(store, schema, self.prediction_length, self.overrides, options, earlier).run()
+        report.notes = [*store.cautions, *report.notes]
         pretraining = base.pretraining if base else None
         self._fitted = Checkpoint(model, schema, report, base_model=self._source, pretraining=pretraining)
         self._last_backtest = None
@@ -269,6 +301,7 @@ class Forecaster:
         quantile_levels: Sequence[float] = (0.1, 0.5, 0.9),
         *,
         prediction_length: int | None = None,
+        align: str | None = None,
         batch_size: int | None = None,
         seed: int = 0,
         accelerator: Accelerator | None = None,
@@ -280,6 +313,8 @@ class Forecaster:
             future: The known covariates over the horizon, unless trailing rows of `data` hold them.
             quantile_levels: Levels between 0 and 1. Each becomes a column.
             prediction_length: Another horizon: any for the pretrained model, and up to the fitted one otherwise.
+            align: "calendar" leaves out a series whose whole horizon lies before the table's end, and "series" keeps
+                it. By default it is left out, unless the table's series end on unrelated dates.
             batch_size: Windows in one forward pass. By default it follows from the window's length.
             seed: Used where quantiles come from samples.
             accelerator: Shares the series out between processes. Each gets the whole result.
@@ -288,8 +323,43 @@ class Forecaster:
             A row for each series, target and step: ids, time, `target_name`, `mean` and the levels.
         """
         batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
-        cutter = cutter_of(self.model, self.columns, data, future, prediction_length)
+        cutter = cutter_of(self.model, self.columns, data, future, prediction_length, align=align)
         return predict_table(self.model, cutter, quantile_levels, **batching)
+
+    def predict_totals(
+        self,
+        data: TableLike,
+        future: TableLike | None = None,
+        by: Columns = (),
+        period: str | int | None = None,
+        quantile_levels: Sequence[float] = (0.1, 0.5, 0.9),
+        *,
+        prediction_length: int | None = None,
+        num_samples: int | None = None,
+        batch_size: int | None = None,
+        seed: int = 0,
+        accelerator: Accelerator | None = None,
+    ) -> pd.DataFrame:
+        """Forecast sums over series and over time, from the table's end. Their means add up at every level.
+
+        Args:
+            data, future, quantile_levels, prediction_length, batch_size, seed, accelerator: As in `predict`.
+            by: Id columns, or others that are constant within a series. By default all series are summed.
+            period: A pandas alias such as "MS", a whole number for integer steps, or "horizon" for one sum over all of
+                it. By default each step stays apart. A period that has begun includes its actual values so far, and one
+                that the horizon does not complete is left out.
+            num_samples: The sample paths that the quantiles come from. By default from 250 to 4,000, by the job's size.
+
+        Returns:
+            A row for each group, target and period: `by`, time, `target_name`, `mean` and the levels.
+        """
+        batching, levels = (
+            Batching(batch_size=batch_size, seed=seed, accelerator=accelerator),
+            checked_levels(quantile_levels),
+        )
+        cutter = cutter_of(self.model, self.columns, data, future, prediction_length, True, "calendar", as_list(by))
+        totals = Totals.of(cutter, period)
+        return totals.table(totals.forecasts(self.model, levels, num_samples, **batching), levels)
 
     def sample(
         self,
@@ -298,6 +368,7 @@ class Forecaster:
         num_samples: int = 100,
         *,
         prediction_length: int | None = None,
+        align: str | None = None,
         batch_size: int | None = None,
         seed: int = 0,
         accelerator: Accelerator | None = None,
@@ -305,7 +376,7 @@ class Forecaster:
         """Draw paths over the horizon, from which totals and other functions of several steps can be taken.
 
         Args:
-            data, future, prediction_length, batch_size, accelerator: As in `predict`.
+            data, future, prediction_length, align, batch_size, accelerator: As in `predict`.
             num_samples: Paths for each series.
             seed: Of the draws.
 
@@ -314,39 +385,98 @@ class Forecaster:
         """
         if num_samples < 1:
             raise ValueError(f"num_samples must be 1 or more, not {num_samples}.")
-        cutter = cutter_of(self.model, self.columns, data, future, prediction_length)
+        cutter = cutter_of(self.model, self.columns, data, future, prediction_length, align=align)
         batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
-        return model_samples(self.model, cutter, last_windows(cutter), num_samples, **batching)
+        return model_samples(self.model, cutter, coming_windows(cutter), num_samples, **batching)
 
     def plot(
         self,
         data: TableLike,
         future: TableLike | None = None,
         path: str | Path | None = None,
-        max_series: int = 4,
+        max_series: int | None = None,
         *,
+        series: Chosen = None,
         prediction_length: int | None = None,
+        align: str | None = None,
     ) -> "Figure":
-        """Draw the first series' histories, each with a fan of quantiles.
+        """Draw some series' histories, each with a fan of quantiles.
 
         Args:
-            data, future, prediction_length: As in `predict`.
+            data, future, prediction_length, align: As in `predict`.
             path: An image file to write too.
-            max_series: How many series.
+            max_series: The most series to draw. By default the first 4, or up to 24 of those that are chosen.
+            series: Which ones: a list of ids or targets' names. With several id columns, a tuple names one series.
 
         Returns:
             The figure.
         """
-        from informer_hf.evaluation.plots import FAN_LEVELS, plot_fans  # matplotlib is slow to import
+        from informer_hf.evaluation.plots import FAN_LEVELS, chosen_windows, plot_fans  # matplotlib is slow to import
 
-        cutter = cutter_of(self.model, self.columns, data, future, prediction_length)
-        windows = last_windows(cutter)[:max_series]
+        cutter = cutter_of(self.model, self.columns, data, future, prediction_length, align=align)
+        windows = chosen_windows(cutter, coming_windows(cutter), series, max_series)
         return plot_fans(cutter, windows, model_forecasts(self.model, cutter, windows, FAN_LEVELS), path)
+
+    def plot_totals(
+        self,
+        data: TableLike,
+        future: TableLike | None = None,
+        by: Columns = (),
+        period: str | int | None = None,
+        path: str | Path | None = None,
+        max_series: int | None = None,
+        *,
+        series: Chosen = None,
+        prediction_length: int | None = None,
+    ) -> "Figure":
+        """Draw past totals, and a fan of the coming ones.
+
+        Args:
+            data, future, by, period, prediction_length: As in `predict_totals`.
+            path, max_series, series: As in `plot`, for the groups.
+
+        Returns:
+            The figure.
+        """
+        from informer_hf.evaluation.plots import FAN_LEVELS, plot_totals  # matplotlib is slow to import
+
+        cutter = cutter_of(self.model, self.columns, data, future, prediction_length, True, "calendar", as_list(by))
+        totals = Totals.of(cutter, period)
+        return plot_totals(totals, totals.forecasts(self.model, FAN_LEVELS, None), series, max_series, path)
+
+    def explain(
+        self,
+        data: TableLike,
+        future: TableLike | None = None,
+        windows: int = 256,
+        *,
+        batch_size: int | None = None,
+        seed: int = 0,
+        accelerator: Accelerator | None = None,
+    ) -> Explanation:
+        """Measure how much each covariate helps recent forecasts, and what the known ones do to the coming one.
+
+        Args:
+            data, batch_size, seed, accelerator: As in `predict`.
+            future: As in `predict`. Only the effects need it.
+            windows: The most recent forecasts to measure on, over all series.
+
+        Returns:
+            The importances, the covariates that the model ignores, and the effects.
+        """
+        try:
+            cutter, has_future = cutter_of(self.model, self.columns, data, future), True
+        except MissingFutureError:
+            if future is not None:
+                raise
+            cutter, has_future = cutter_of(self.model, self.columns, data, from_the_end=False), False
+        batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
+        return explain_forecasts(self.model, cutter, error_units(cutter.store), windows, has_future, **batching)
 
     def backtest(
         self,
         data: TableLike,
-        windows: int = 5,
+        windows: int | None = None,
         stride: int | None = None,
         quantile_levels: Sequence[float] = (0.1, 0.5, 0.9),
         *,
@@ -359,7 +489,7 @@ class Forecaster:
 
         Args:
             data: The history, with the steps that `fit` held out.
-            windows: How many horizons.
+            windows: How many horizons. By default five, or as many as the steps that were not trained on hold.
             stride: The steps from one to the next. By default a horizon.
             quantile_levels: The levels in the report's `forecasts`.
             align: As in `fit`.
@@ -370,7 +500,11 @@ class Forecaster:
         """
         model, levels = self.model, checked_levels(quantile_levels)
         cutter = cutter_of(model, self.columns, data, from_the_end=False)
-        chosen = rolling_windows(cutter, windows, stride, trained_lengths(cutter.store, cutter.schema), align)
+        trained = trained_lengths(cutter.store, cutter.schema)
+        if windows is None:
+            steps = unseen_steps(cutter.store, trained, align, steps_needed(self.prediction_length))
+            windows = windows_that_fit(steps, self.prediction_length, stride)
+        chosen = rolling_windows(cutter, windows, stride, trained, align)
         before = cutter.store.until(cutter.store.held_out(holdout_for(self.prediction_length, windows, stride), align))
         linear = cache(partial(linear_baseline, model, cutter, before))
         pretrained = cache(partial(_pretrained_baseline, cutter, model.device))
@@ -512,6 +646,7 @@ class Forecaster:
         past_covariates: Columns = None,
         static_covariates: Columns = None,
         aggregate: str | None = None,
+        absent: str | None = None,
         categories: Mapping[str, Sequence[Any]] | None = None,
     ) -> Self:
         """Load a saved forecaster, or wrap a bare model, which needs `freq`, `target` and `timestamp_column`.
@@ -524,15 +659,15 @@ class Forecaster:
             cache_dir: Where downloads are kept.
             local_files_only: Whether to use the cache alone.
             force_download: Whether to ignore the cache.
-            prediction_length, freq, target, timestamp_column, id_column, aggregate: As in the constructor: for a
-                bare model, or to take a fitted model's pretrained network to another table.
+            prediction_length, freq, target, timestamp_column, id_column, aggregate, absent: As in the constructor: for
+                a bare model, or to take a fitted model's pretrained network to another table.
             known_covariates, past_covariates, static_covariates: Likewise.
             categories: For a bare model, the values of its id column and static categories, in code order.
 
         Returns:
             A forecaster that can predict at once, and whose `fit` continues from these weights.
         """
-        folder = locate(
+        folder = find_folder(
             source,
             revision=revision,
             token=token,
@@ -549,6 +684,7 @@ class Forecaster:
             "past_covariates": past_covariates,
             "static_covariates": static_covariates,
             "aggregate": aggregate,
+            "absent": absent,
         }
         checkpoint = open_checkpoint(folder, columns, categories, prediction_length)
         forecaster = cls(checkpoint.model.config.prediction_length)

@@ -4,13 +4,25 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from informer_hf.checkpoint.format import Checkpoint, is_saved_forecaster, load_checkpoint
+from informer_hf.checkpoint.format import Checkpoint, is_saved_forecaster, load_checkpoint, locate
 from informer_hf.checkpoint.wrapping import wrap
 from informer_hf.data.loading import Declared
 from informer_hf.inference.forecasts import check_horizon
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.adapting.shapes import general_model
 from informer_hf.training.recipe import BOUND_FIELDS
+
+
+def find_folder(source: str | Path, **hub_options: Any) -> Path:
+    """A folder, or the cached copy of a Hub repository. Beside a folder `out`, "out/model" is a local path."""
+    path = Path(source).expanduser()
+    is_local = len(path.parts) == 2 and path.parent.is_dir() and hub_options.get("revision") is None
+    if is_local and not path.is_dir():
+        raise FileNotFoundError(
+            f"There is no folder {str(source)!r}, though there is {str(path.parent)!r}. Check the name or, if it is a "
+            "Hub repository, pass revision='main' (--revision main)."
+        )
+    return locate(source, **hub_options)
 
 
 def open_checkpoint(

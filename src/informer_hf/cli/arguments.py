@@ -9,8 +9,10 @@ from informer_hf import __version__
 EXAMPLES = """examples:
   informer-hf forecast sales.csv --horizon 28 -o forecast.csv --plot forecast.png
   informer-hf forecast sales.csv --horizon 28 --no-fit
+  informer-hf forecast orders.csv --horizon 92 --freq D --aggregate sum --id region --total-period MS
   informer-hf backtest sales.csv --horizon 28 --id store --target sales --known promo
-  informer-hf fit sales.csv --horizon 28 -o model && informer-hf predict model sales.csv"""
+  informer-hf fit sales.csv --horizon 28 -o model && informer-hf predict model sales.csv
+  informer-hf score forecast.csv actuals.csv"""
 
 
 class Parser(argparse.ArgumentParser):
@@ -38,22 +40,31 @@ def parser() -> Parser:
         return sub
 
     forecast = command(
-        "forecast", "train on a file and forecast its future", _file, _training, _columns, _forecasts, _future
+        "forecast", "train on a file and forecast its future", _file, _training, _columns, _forecasts, _future, _totals
     )
     command("inspect", "show how a file is read, without training", _file, _columns)
     fit = command("fit", "train on a file and save the model", _file, _training, _columns, _hub)
     fit.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where to save the model")
     fit.add_argument("--from", dest="model", metavar="MODEL", help="continue from this folder or Hub repository")
     fit.add_argument("--holdout", type=_whole(0), default=0, metavar="N", help="leave out the last N steps")
-    predict = command("predict", "forecast with a saved model", _model, _file, _forecasts, _future, _hub)
+    predict = command("predict", "forecast with a saved model", _model, _file, _forecasts, _future, _totals, _hub)
     predict.add_argument("--horizon", type=_whole(1), metavar="N", help="default: the saved model's")
+    _align(predict)
     backtest = command(
         "backtest", "score forecasts of a file's last windows", _file, _training, _columns, _forecasts, _hub
     )
-    backtest.add_argument("--windows", type=_whole(1), default=5, metavar="N", help="how many forecasts (default: 5)")
+    backtest.add_argument(
+        "--windows", type=_whole(1), metavar="N", help="how many forecasts (default: 5, or all that fit)"
+    )
     backtest.add_argument("--stride", type=_whole(1), metavar="N", help="steps between them (default: the horizon)")
     backtest.add_argument("--model", help="score this saved model, instead of fitting on what precedes the windows")
-    for trains in (forecast, fit, backtest):
+    explain = command("explain", "show what drives the forecast", _model_or_file, _training, _columns, _future, _hub)
+    explain.add_argument("--windows", type=_whole(1), default=256, metavar="N", help="recent forecasts (default: 256)")
+    explain.add_argument("-o", "--output", metavar="OUT", help="write the effects on the coming forecast to this table")
+    explain.add_argument("--plot", metavar="PNG", help="draw the importances and the effects")
+    score = command("score", "grade an earlier forecast against what came to pass", _forecast_and_actuals, _steps)
+    score.add_argument("-o", "--output", metavar="OUT", help="write the scores of all series to this table")
+    for trains in (forecast, fit, backtest, explain):
         trains.add_argument("--no-fit", action="store_true", help="use the pretrained model as it is")
     diagnose = command("diagnose", "check whether sparse attention is safe on a file", _model, _file, _hub)
     diagnose.add_argument("--plot", metavar="PNG", help="draw the attention map, the scores and the sweep")
@@ -78,6 +89,21 @@ def _hub(command: argparse.ArgumentParser) -> None:
 
 def _file(command: argparse.ArgumentParser) -> None:
     command.add_argument("file", help="CSV, TSV, Parquet, xlsx, JSON Lines or .tsf")
+    _reading(command)
+
+
+def _model_or_file(command: argparse.ArgumentParser) -> None:
+    command.add_argument("model", nargs="?", help="a saved model; without one, a model is fitted to the file")
+    _file(command)
+
+
+def _forecast_and_actuals(command: argparse.ArgumentParser) -> None:
+    command.add_argument("forecast", help="a table that `forecast` or `predict` wrote")
+    command.add_argument("file", metavar="actuals", help="what came to pass, with the same ids, time and targets")
+    _reading(command)
+
+
+def _reading(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("reading the file (decided from its contents unless given)")
     order = group.add_mutually_exclusive_group()
     order.add_argument("--dayfirst", action="store_const", const=True, help="01/02/2024 is 1 February")
@@ -99,11 +125,32 @@ def _columns(command: argparse.ArgumentParser) -> None:
         "--known": "a covariate known in advance, such as a promotion",
         "--past": "a covariate known only up to now",
         "--static": "a covariate that is constant within a series",
+        "--categorical": "one of those covariates whose numbers are codes, not amounts",
     }.items():
         add(name, action="append", metavar="COL", help=meaning)
+    add("--holidays", metavar="COUNTRY", help="use public holidays, such as US or GB-ENG")
+    _steps(command)
+
+
+def _steps(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("from rows to steps").add_argument
     add("--freq", help="such as 15min, h, D, B, W or MS (default: inferred)")
-    add("--aggregate", choices=["sum", "mean", "last"], help="how to combine rows that share a step")
-    add("--holidays", metavar="COUNTRY", help="use public holidays, such as US or AU-VIC")
+    add("--aggregate", choices=["sum", "count", "mean", "last"], help="how to combine rows that share a step")
+    add("--absent", choices=["zero", "gap"], help="a step with no row (default: zero for summed events, else a gap)")
+
+
+def _align(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--align",
+        choices=["calendar", "series"],
+        help="whether holdouts and forecasts go by the table's last date (default) or by each series' own",
+    )
+
+
+def _totals(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("totals, in place of each series' steps").add_argument
+    add("--total-by", action="append", nargs="?", metavar="COL", help="sum the series by this column; alone, sum all")
+    add("--total-period", metavar="ALIAS", help="sum over periods such as W, MS or QS, or over the whole 'horizon'")
 
 
 def _training(command: argparse.ArgumentParser) -> None:
@@ -113,12 +160,7 @@ def _training(command: argparse.ArgumentParser) -> None:
     add("--time-limit", type=float, metavar="SECONDS", help="stop training after about this long")
     add("--seed", type=_whole(0), default=0, metavar="N", help="the same seed gives the same model (default: 0)")
     add("--bounds", type=_bounds, metavar="LOW,HIGH", help="limits of the forecasts, such as 0,100 or ,100")
-    add(
-        "--align",
-        choices=["calendar", "series"],
-        default="calendar",
-        help="hold out the same dates in every series (default), or each one's own last steps",
-    )
+    _align(command)
     add("--joint", action="store_true", help="model several targets jointly, not as separate series")
     add(
         "--config", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="set an InformerConfig field"
@@ -141,6 +183,7 @@ def _forecasts(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("forecasts").add_argument
     add("-o", "--output", metavar="OUT", help="write them to a .csv, .tsv, .parquet or .xlsx file")
     add("--plot", metavar="PNG", help="draw the first few series (.png, .svg or .pdf)")
+    add("--plot-series", action="append", metavar="ID", help="draw this one instead; join several ids with commas")
     add("--quantiles", type=_levels, default=[0.1, 0.5, 0.9], metavar="LEVELS", help="default: 0.1,0.5,0.9")
 
 

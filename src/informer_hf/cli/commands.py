@@ -5,7 +5,9 @@ Paths are checked and files are read before torch is imported, so that most mist
 
 import json
 import sys
+import warnings
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from informer_hf.cli.summary import summary
-from informer_hf.data.loading import Declared, describe, forecasting_store, training_store
+from informer_hf.data.loading import Declared, describe, forecasting_store, store_and_schema, training_store
 from informer_hf.data.roles import Roles
 from informer_hf.dates.timestamps import DateOptions
 from informer_hf.files.read import ReadOptions, read_file
@@ -29,8 +31,8 @@ def forecast(options: Namespace) -> None:
     table = _read(options.file, options, _roles(options))
     future = _read_future(options, _roles(options))
     forecaster = _new(options)
-    if options.known and not options.no_fit:  # a gap in the future should not cost a whole training
-        forecasting_store(table, training_store(table, forecaster.declared)[1], options.horizon, future)
+    if not options.no_fit:
+        _check_before_training(forecaster.declared, table, future, options)
     _write_forecast(_fit(forecaster, table, options), table, future, options)
 
 
@@ -44,6 +46,7 @@ def inspect(options: Namespace) -> None:
         print(
             describe(store, schema),
             *(f"{name}: {value}" for name, value in facts.items() if name.endswith(("rows", "steps"))),
+            *map(printable, store.cautions),
             sep="\n",
         )
         print(f"\n{_text(columns)}")
@@ -68,16 +71,57 @@ def predict(options: Namespace) -> None:
 def backtest(options: Namespace) -> None:
     _check_paths(options)
     forecaster, table = _forecaster_and_table(options)
-    if options.model is None:
-        from informer_hf.evaluation.backtest import holdout_for
+    windows = options.windows
+    if options.model is None and not options.no_fit:
+        from informer_hf.evaluation.backtest import check_windows_fit, holdout_for, windows_that_fit
+        from informer_hf.training.splits import steps_needed
 
-        _fit(forecaster, table, options, holdout_for(options.horizon, options.windows, options.stride))
-    report = forecaster.backtest(table, options.windows, options.stride, options.quantiles, align=options.align)
+        store, horizon = training_store(table, forecaster.declared)[0], options.horizon
+        windows = windows or windows_that_fit(store.lengths.max() - steps_needed(horizon), horizon, options.stride)
+        check_windows_fit(store, horizon, windows, options.stride)
+        _fit(forecaster, table, options, holdout_for(horizon, windows, options.stride))
+    report = forecaster.backtest(table, windows, options.stride, options.quantiles, align=options.align or "calendar")
     if options.output:
         write_table(report.forecasts, options.output)
     if options.plot:
-        report.plot(options.plot)
+        report.plot(options.plot, series=options.plot_series)
     print(report.metrics.to_json(orient="index", indent=1) if options.json else _text(report.metrics.reset_index()))
+
+
+def explain(options: Namespace) -> None:
+    _check_paths(options)
+    forecaster, table = _forecaster_and_table(options)
+    future = _read_future(options, _roles(options) if options.model is None else forecaster.columns.roles)
+    if options.model is None:
+        _fit(forecaster, table, options)
+    found = forecaster.explain(table, future, options.windows)
+    if options.output:
+        write_table(found.effects, options.output)
+    if options.plot:
+        found.plot(options.plot)
+    if options.json:
+        facts = {"importance": found.importance.to_dict(), "ignored": found.ignored}
+        print(json.dumps(facts | {"effects": _records(found.effects)}, indent=1))
+    else:
+        print(found)
+
+
+def score(options: Namespace) -> None:
+    from informer_hf.evaluation.grading import WrittenForecast, grade
+
+    if options.output:
+        check_output(options.output, [options.forecast, options.file])
+    written = WrittenForecast.of(options.forecast)
+    declared = written.declared(options.freq, options.aggregate, options.absent)
+    actuals = _read(options.file, options, declared.roles, str(declared.frequency or ""))
+    report = grade(written, *store_and_schema(actuals, declared))
+    if options.output:
+        write_table(report.by_series, options.output)
+    if options.json:
+        facts = {"metrics": json.loads(report.metrics.to_json()), "interval": report.interval, "notes": report.notes}
+        print(json.dumps(facts | {"by_series": _records(report.by_series)}, indent=1))
+    else:
+        print(report)
 
 
 def diagnose(options: Namespace) -> None:
@@ -103,11 +147,12 @@ def push(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    from informer_hf.checkpoint.format import STATE, load_checkpoint, locate
+    from informer_hf.checkpoint.format import STATE, load_checkpoint
+    from informer_hf.checkpoint.opening import find_folder
     from informer_hf.integrations.exports import export_built_in, export_onnx
     from informer_hf.model.prediction import InformerForPrediction
 
-    folder = locate(options.model, revision=options.revision)
+    folder = find_folder(options.model, revision=options.revision)
     if Path(options.output).resolve() == folder.resolve():
         raise ValueError(f"The output {options.output!r} would overwrite the model. Choose another name.")
     model = (
@@ -139,8 +184,29 @@ def _check_paths(options: Namespace) -> None:
     inputs = [path for path in (options.file, getattr(options, "future", None)) if path]
     if getattr(options, "output", None):
         check_output(options.output, inputs)
+    if getattr(options, "plot_series", None) and not options.plot:
+        raise ValueError("--plot-series chooses what --plot draws. Give --plot too.")
     if options.plot:
         check_output(options.plot, inputs, PLOT_SUFFIXES)
+
+
+def _check_before_training(declared: Declared, table: Table, future: Table | None, options: Namespace) -> None:
+    """A gap in the future, or a total that cannot be taken, should not cost a whole training."""
+    from informer_hf.inference.total_periods import Periods
+
+    if options.known or _wants_totals(options):
+        store, schema = store_and_schema(table, declared, labels=_total_by(options))
+        Periods.around_end(store, options.horizon, options.total_period)
+    if options.known:
+        forecasting_store(table, schema, options.horizon, future, needs_every_series=options.align == "series")
+
+
+def _wants_totals(options: Namespace) -> bool:
+    return options.total_by is not None or options.total_period is not None
+
+
+def _total_by(options: Namespace) -> list[str]:
+    return [name for name in options.total_by or [] if name is not None]
 
 
 def _read(path: str, options: Namespace, roles: Roles, freq: str = "") -> Table:
@@ -163,7 +229,8 @@ def _read_future(options: Namespace, roles: Roles) -> Table | None:
 def _declared(options: Namespace) -> dict[str, Any]:
     columns = {"target": options.target, "timestamp_column": options.timestamp, "id_column": options.id}
     covariates = {f"{kind}_covariates": getattr(options, kind) for kind in ("known", "past", "static")}
-    return columns | covariates | {name: getattr(options, name) for name in ("freq", "aggregate", "holidays")}
+    others = ("freq", "aggregate", "absent", "holidays", "categorical")
+    return columns | covariates | {name: getattr(options, name) for name in others}
 
 
 def _roles(options: Namespace) -> Roles:
@@ -206,26 +273,42 @@ def _fit(forecaster: "Forecaster", table: Table, options: Namespace, holdout: in
 
     accelerator = default_accelerator(mixed_precision=options.mixed_precision)
     running = {"seed": options.seed, "checkpoint_dir": options.checkpoint_dir, "accelerator": accelerator}
-    return forecaster.fit(table, holdout, options.max_steps, options.time_limit, align=options.align, **running)
+    return forecaster.fit(
+        table, holdout, options.max_steps, options.time_limit, align=options.align or "calendar", **running
+    )
 
 
 def _write_forecast(forecaster: "Forecaster", table: Table, future: Table | None, options: Namespace) -> None:
-    rows = forecaster.predict(table, future, options.quantiles, prediction_length=options.horizon)
+    predict: Callable[..., pd.DataFrame]
+    plot: Callable[..., object]
+    asked: dict[str, Any] = {"prediction_length": options.horizon}
+    if _wants_totals(options):
+        asked |= {"by": _total_by(options), "period": options.total_period}
+        predict, plot = forecaster.predict_totals, forecaster.plot_totals
+    else:
+        asked |= {"align": options.align}
+        predict, plot = forecaster.predict, forecaster.plot
+    rows = predict(table, future, quantile_levels=options.quantiles, **asked)
     if options.output:
         write_table(rows, options.output)
         print(f"Wrote {len(rows):,} rows to {options.output}.", file=sys.stderr)
     if options.plot:
-        forecaster.plot(table, future, options.plot, prediction_length=options.horizon)
+        with warnings.catch_warnings(action="ignore"):  # the forecast has given the same ones
+            plot(table, future, path=options.plot, series=options.plot_series, **asked)
     if options.json:
-        dated = rows.astype({name: str for name, dtype in rows.dtypes.items() if dtype.kind == "M"})
-        print(dated.to_json(orient="records", double_precision=15))
+        print(_json(rows))
     elif not options.output:
         text = csv_text(rows)
         sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
 
 
+def _json(table: pd.DataFrame) -> str:
+    dated = table.astype({name: str for name, dtype in table.dtypes.items() if dtype.kind == "M"})
+    return dated.to_json(orient="records", double_precision=15)
+
+
 def _records(table: pd.DataFrame) -> Any:
-    return json.loads(table.to_json(orient="records"))
+    return json.loads(_json(table))
 
 
 def _text(table: pd.DataFrame) -> str:

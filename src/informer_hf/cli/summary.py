@@ -23,7 +23,7 @@ def summary(table: Table, store: SeriesStore, schema: Schema) -> tuple[dict[str,
         "fewest steps": int(store.lengths.min()),
         "most steps": int(store.lengths.max()),
         "unobserved steps": int(store.lengths.sum() - pd.notna(store.values).any(axis=1).sum()),
-        "notes": store.notes,
+        "notes": [*store.notes, *store.cautions],
     }
     parts = {"time": [schema.time_name], "id": schema.ids, "target": roles.targets}
     parts |= {"known": roles.known, "past": roles.past, "static": roles.static}

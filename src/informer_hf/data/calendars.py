@@ -1,10 +1,13 @@
 """Features that follow from the date alone: gluonts' calendar fields, and public holidays."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import pandas as pd
 from gluonts import time_feature
 
 from informer_hf.data.frequency import DAY, HOUR, SECOND, Frequency, local_nanoseconds
+from informer_hf.tables.columns import list_names
 
 # Each field's number of values, and the length of its cycle in days.
 FIELDS = {
@@ -71,7 +74,7 @@ def season_lengths(frequency: Frequency) -> tuple[float, float]:
     elif frequency.unit == "day":
         cycles = [days, DAYS_IN_YEAR * days / 7]
     elif frequency.size >= 60 * SECOND:
-        cycles = [frequency.open_for, frequency.open_for * days]
+        cycles = [*frequency.open_cycles]
     elif frequency.size >= SECOND:
         cycles = [60 * SECOND, HOUR]
     else:
@@ -104,18 +107,18 @@ def _field_values(times: pd.Index, name: str, as_codes: bool) -> np.ndarray:
     return np.asarray(getattr(time_feature, f"{name}_index" if as_codes else name)(times))
 
 
-def holiday_values(times: pd.Index, frequency: Frequency, country: str) -> list[np.ndarray]:
+def holiday_values(times: pd.Index, frequency: Frequency, country: str, saved: Mapping[str, str]) -> list[np.ndarray]:
     """The number of public holidays in each step's period, and in the periods before and after it."""
-    (days, span), (dates, _) = _periods(times, frequency), _holidays(times, country)
+    (days, span), (dates, _) = _periods(times, frequency), _holidays(times, country, saved)
     return [
         np.searchsorted(dates, start + span) - np.searchsorted(dates, start)
         for start in (days, days - span, days + span)
     ]
 
 
-def holiday_labels(times: pd.Index, frequency: Frequency, country: str) -> np.ndarray:
+def holiday_labels(times: pd.Index, frequency: Frequency, country: str, saved: Mapping[str, str]) -> np.ndarray:
     """For each step, the nearest holiday with how many periods after it the step is, as in "Labor Day +1"; or ""."""
-    (days, span), (dates, names) = _periods(times, frequency), _holidays(times, country)
+    (days, span), (dates, names) = _periods(times, frequency), _holidays(times, country, saved)
     dates, labels = np.append(dates, np.iinfo(np.int64).max), np.full(len(days), "", dtype=object)
     for offset in HOLIDAY_OFFSETS if span == 1 else HOLIDAY_OFFSETS[-3:]:
         starts = days - offset * span
@@ -125,8 +128,18 @@ def holiday_labels(times: pd.Index, frequency: Frequency, country: str) -> np.nd
     return labels
 
 
-def holiday_names(times: pd.Index, frequency: Frequency, country: str) -> list[str]:
-    return sorted(set(holiday_labels(times, frequency, country)) - {""})
+def holiday_names(
+    times: pd.Index, frequency: Frequency, country: str, saved: Mapping[str, str] | None = None
+) -> list[str]:
+    return sorted(set(holiday_labels(times, frequency, country, saved or {})) - {""})
+
+
+def holiday_dates(country: str, years: range, saved: Mapping[str, str]) -> dict[str, str]:
+    """Names by ISO date: those that were `saved`, and the library's for the `years` that they do not cover."""
+    covered = {int(day[:4]) for day in saved}
+    others = [year for year in years if year not in covered]
+    found = holiday_calendar(country, others) if others else {}
+    return dict(sorted(({day.isoformat(): name for day, name in found.items()} | dict(saved)).items()))
 
 
 def _periods(times: pd.Index, frequency: Frequency) -> tuple[np.ndarray, int]:
@@ -139,23 +152,27 @@ def _periods(times: pd.Index, frequency: Frequency) -> tuple[np.ndarray, int]:
     return days, span
 
 
-def _holidays(times: pd.Index, country: str) -> tuple[np.ndarray, np.ndarray]:
+def _holidays(times: pd.Index, country: str, saved: Mapping[str, str]) -> tuple[np.ndarray, np.ndarray]:
     """The days and the names of all holidays around `times`, in order."""
-    named = holiday_calendar(country, range(times.year.min() - 1, times.year.max() + 2))
-    days = sorted(named)
-    return np.array(days, dtype="datetime64[D]").astype(np.int64), np.array([named[day] for day in days], dtype=object)
+    named = holiday_dates(country, range(times.year.min() - 1, times.year.max() + 2), saved)
+    return np.array(list(named), dtype="datetime64[D]").astype(np.int64), np.array(list(named.values()), dtype=object)
 
 
-def holiday_calendar(country: str, years: range = range(0)) -> dict:
+def holiday_calendar(country: str, years: Sequence[int] = ()) -> dict:
     import holidays  # slow to import, and seldom needed
 
-    code, _, region = country.upper().partition("-")
+    code, _, region = country.partition("-")
     try:
-        return holidays.country_holidays(code, subdiv=region or None, years=years, language="en_US")
+        nation = holidays.country_holidays(code.upper())
     except NotImplementedError as error:
+        raise ValueError(f"holidays={country!r} is not a known country code such as 'US' or 'GB-ENG'.") from error
+    regions = {name.casefold(): name for name in (*nation.subdivisions_aliases, *nation.subdivisions)}
+    if region and region.casefold() not in regions:
         raise ValueError(
-            f"holidays={country!r} is not a known country code such as 'US' or 'AU-VIC': {error}"
-        ) from error
+            f"holidays={country!r} names no subdivision of {code.upper()}. "
+            f"It has {list_names(nation.subdivisions, 60) or 'none'}."
+        )
+    return holidays.country_holidays(code.upper(), regions.get(region.casefold()), years, language="en_US")
 
 
 def _gluonts_alias(frequency: Frequency) -> str:

@@ -11,6 +11,7 @@ from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
 SECOND, HOUR, DAY = 10**9, 3600 * 10**9, 86_400 * 10**9
+WEEK, MONDAY = 7 * DAY, -3 * DAY  # the Monday before 1970-01-01
 EVERY_DAY, WEEKDAYS = "1111111", "1111100"
 MONTH_END, LAST_WEEKDAY, FIRST_WEEKDAY = 31, -1, -2
 EPOCH = np.datetime64("1970-01-01")
@@ -30,6 +31,7 @@ class Frequency:
     month_day: int = 1
     labels_end: bool = False  # whether a stamp names the end of its period
     zone: str | None = None
+    slots: str = ""  # for opening hours that vary or have breaks: a 1 or 0 for each step of the week, from Monday
 
     @classmethod
     def parse(cls, alias: "str | int | offsets.BaseOffset") -> "Frequency":
@@ -71,7 +73,7 @@ class Frequency:
         """The lengths of the calendar's cycles in steps, shortest first."""
         days = self.weekmask.count("1")
         cycles = {
-            "ns": [self.open_for, self.open_for * days] if self.size >= 60 * SECOND else [60 * SECOND, HOUR],
+            "ns": self.open_cycles if self.size >= 60 * SECOND else [60 * SECOND, HOUR],
             "day": [days, 52 * days],
             "month": [12],
             "step": [],
@@ -81,15 +83,24 @@ class Frequency:
         return [cycle // self.size for cycle in cycles if cycle % self.size == 0 and cycle > self.size]
 
     @property
+    def open_cycles(self) -> list[int]:
+        """The open nanoseconds in a day, unless days differ in length, and in a week."""
+        if not self.slots:
+            return [self.open_for, self.open_for * self.weekmask.count("1")]
+        by_day = self._is_slot_open.reshape(7, -1).sum(axis=1) * self.size
+        day = [int(by_day.max())] if np.ptp(by_day[by_day > 0]) == 0 else []
+        return [*day, int(by_day.sum())]
+
+    @property
     def season(self) -> int:
         """The lag of the seasonal-naive forecast."""
         return next(iter(self.seasons), 1)
 
     @property
     def days_per_step(self) -> float:
-        open_days = {"ns": self.size / self.open_for, "day": self.size, "month": self.size * 30.44, "step": 0}[
-            self.unit
-        ]
+        if self.unit == "ns":
+            return 7 * self.size / self.open_cycles[-1]
+        open_days = {"day": self.size, "month": self.size * 30.44, "step": 0}[self.unit]
         return open_days * 7 / self.weekmask.count("1")
 
     def positions(self, times: pd.Index) -> np.ndarray:
@@ -98,14 +109,29 @@ class Frequency:
             return times.to_numpy(np.int64)
         if self.unit == "ns" and not self.wall_clock:
             return times.asi8
+        if self.slots:
+            weeks, slots, rest = self._slots_of(times)
+            is_open = self._is_slot_open
+            return (weeks * is_open.sum() + (is_open.cumsum() - is_open)[slots]) * self.size + rest * is_open[slots]
         days, time_of_day = days_and_clock(times)
         if self.unit == "month":
             return _by_day(days, lambda dates: dates.astype("datetime64[M]").astype(np.int64))
         if self.weekmask != EVERY_DAY:
             days = _by_day(days, lambda dates: np.busday_count(self._first_open_day, dates, self.weekmask))
-        return days if self.unit == "day" else days * self.open_for + time_of_day - self.opens
+        return days if self.unit == "day" else days * self.open_for + (time_of_day - self.opens).clip(0, self.open_for)
+
+    def periods(self, times: pd.Index) -> np.ndarray:
+        """The grid point whose period holds each time."""
+        return (self.positions(times) - self.phase + self._units_before_stamp) // self.size
+
+    def starts(self, steps: np.ndarray) -> pd.Index:
+        """When the periods of these grid points begin."""
+        opens = self.opens if self.unit == "ns" else 0
+        return replace(self, phase=self.phase - self._units_before_stamp, month_day=1, opens=opens).times(steps)
 
     def is_open(self, times: pd.Index) -> np.ndarray:
+        if self.slots:
+            return self._is_slot_open[self._slots_of(times)[1]]
         if self.weekmask == EVERY_DAY and self.open_for == DAY:
             return np.ones(len(times), dtype=bool)
         days, time_of_day = days_and_clock(times)
@@ -120,6 +146,11 @@ class Frequency:
         if self.unit == "ns" and not self.wall_clock:
             stamps = pd.DatetimeIndex(positions.view("datetime64[ns]"))
             return stamps.tz_localize("UTC").tz_convert(self.zone) if self.zone else stamps
+        if self.slots:
+            open_slots = np.flatnonzero(self._is_slot_open)
+            weeks, since_monday = np.divmod(positions, len(open_slots) * self.size)
+            since_monday = open_slots[since_monday // self.size] * self.size + since_monday % self.size
+            return self._localized(pd.DatetimeIndex((weeks * WEEK + since_monday + MONDAY + self.opens).view("M8[ns]")))
         days, time_of_day = np.divmod(positions, self.open_for) if self.unit == "ns" else (positions, 0)
         if self.unit == "month":
             dates = self._day_in(positions.astype("datetime64[M]"))
@@ -127,8 +158,7 @@ class Frequency:
             dates = np.asarray(np.busday_offset(self._first_open_day, days, weekmask=self.weekmask))
         if len(dates) and not (np.datetime64("1678") <= dates.min() and dates.max() < np.datetime64("2262")):
             return pd.DatetimeIndex(dates.astype("datetime64[s]"))  # beyond what nanoseconds can count
-        stamps = pd.DatetimeIndex(dates.astype("datetime64[ns]") + (time_of_day + self.opens))
-        return stamps.tz_localize(self.zone, ambiguous=np.ones(len(stamps), bool), nonexistent="shift_forward")
+        return self._localized(pd.DatetimeIndex(dates.astype("datetime64[ns]") + (time_of_day + self.opens)))
 
     def following(self, times: pd.Index) -> "Frequency":
         """The same grid, stamped as `times` are: their day of the month and time of day."""
@@ -144,6 +174,22 @@ class Frequency:
         usual = int(np.bincount((dates - months).astype(np.int64), counts).argmax()) + 1
         rules = [replace(stamped, month_day=day) for day in (1, MONTH_END, usual, LAST_WEEKDAY, FIRST_WEEKDAY)]
         return max(rules, key=lambda rule: counts[rule._day_in(months) == dates].sum())
+
+    @property
+    def _units_before_stamp(self) -> int:
+        return self.size - 1 if self.labels_end else 0
+
+    @property
+    def _is_slot_open(self) -> np.ndarray:
+        return np.frombuffer(self.slots.encode(), np.uint8) == ord("1")
+
+    def _slots_of(self, times: pd.Index) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each time's week, its step of that week, and the nanoseconds since that step began."""
+        weeks, since_monday = np.divmod(local_nanoseconds(times) - MONDAY - self.opens, WEEK)
+        return weeks, *np.divmod(since_monday, self.size)
+
+    def _localized(self, stamps: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        return stamps.tz_localize(self.zone, ambiguous=np.ones(len(stamps), bool), nonexistent="shift_forward")
 
     @property
     def _first_open_day(self) -> np.datetime64:

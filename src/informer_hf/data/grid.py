@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from informer_hf.data.frequency import Frequency, zone_name
-from informer_hf.data.spacing import FEWEST_DISTANCES, IRREGULAR, gaps, infer_frequency, ordered_sample
+from informer_hf.data.spacing import EVEN_SHARE, FEWEST_DISTANCES, IRREGULAR, gaps, infer_frequency, ordered_sample
 from informer_hf.tables.codes import ColumnCodes
 from informer_hf.tables.table import row_name
 
@@ -15,6 +15,7 @@ MAX_GRID_STEPS, MAX_INFLATION = 20_000_000, 20
 # One gap this many times longer than all the rest of the data is taken for a mistyped date.
 MAX_GAP_RATIO = 5
 HARMLESS_GAP = 50  # steps
+NAMED_SERIES = 5
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Grid:
     keys: pd.DataFrame  # the id columns, one row a series, sorted
     series: np.ndarray  # for each row
     steps: np.ndarray  # for each row
+    times: pd.Index  # for each row of the table, before any were merged
     first: np.ndarray  # for each series, its first step
     last: np.ndarray
     shifts: np.ndarray  # for each series, how far it lies off the common phase
@@ -42,17 +44,19 @@ def lay_out(codes: ColumnCodes, time: str, ids: list[str], frequency: Frequency 
     first, last = np.full(len(keys), steps.max()), np.full(len(keys), steps.min())
     np.minimum.at(first, series, steps)
     np.maximum.at(last, series, steps)
-    grid = Grid(frequency, keys, series, steps, first, last, np.zeros(len(keys), np.int64))
+    grid = Grid(frequency, keys, series, steps, times, first, last, np.zeros(len(keys), np.int64))
     if misses is not None and misses.any():
         _absorb(misses, grid, frame[time])
-    _check_gaps(grid, frame[time])
+    check_gaps(grid, frame[time])
     distances = gaps(sample[0], frequency.positions(sample[1])) / frequency.size
     if _are_evenly_wider(distances):
         raise ValueError(
             f"The rows are {distances.min():g} steps of {frequency} apart, so that is not their frequency."
         )
-    if not binned or (len(distances) and distances.min() >= 1):
-        grid.frequency = frequency.following(sample[1])
+    followed = frequency.following(sample[1])
+    # Rows that fall anywhere in their periods have no time of day or day of the month to pass on.
+    if not binned or np.mean(followed.times(followed.periods(sample[1])) == sample[1]) >= EVEN_SHARE:
+        grid.frequency = followed
     return grid
 
 
@@ -75,6 +79,13 @@ def number_series(coded: ColumnCodes, ids: list[str]) -> tuple[np.ndarray, pd.Da
 def series_name(keys: pd.DataFrame, series: int) -> str:
     """Words such as " for store 'Leeds'", or none where there is just one series."""
     return "".join(f"{',' if at else ' for'} {name} {str(keys[name].iloc[series])!r}" for at, name in enumerate(keys))
+
+
+def series_names(keys: pd.DataFrame, series: np.ndarray) -> str:
+    """Words such as "store 'Leeds'; store 'York'; and 3 more"."""
+    named = [series_name(keys, one).removeprefix(" for ") for one in series[:NAMED_SERIES]]
+    more = [f"and {len(series) - NAMED_SERIES:,} more"] if len(series) > NAMED_SERIES else []
+    return "; ".join([*named, *more])
 
 
 def time_name(time: object) -> str:
@@ -100,10 +111,9 @@ def steps_of(
     closed = ~frequency.is_open(times)
     if closed.any():
         raise _off_grid(column, int(closed.argmax()), frequency)
+    if binned or frequency.size == 1:
+        return frequency.periods(times), None
     positions, size = frequency.positions(times) - frequency.phase, frequency.size
-    if binned or size == 1:
-        round_up = size - 1 if frequency.labels_end else 0
-        return (positions + round_up) // size, None
     steps = (positions + size // 2) // size
     return steps, positions - steps * size
 
@@ -147,7 +157,7 @@ def _off_grid(column: pd.Series, row: int, frequency: Frequency) -> ValueError:
     return ValueError(f"{where} is not on the grid of the frequency {frequency}. {IRREGULAR}")
 
 
-def _check_gaps(grid: Grid, column: pd.Series) -> None:
+def check_gaps(grid: Grid, column: pd.Series) -> None:
     """Refuse a grid that a mistyped date or sparse rows would inflate, before it is built."""
     total, rows = int((grid.last - grid.first + 1).sum()), len(grid.steps)
     if (grid.last - grid.first < 2 * np.bincount(grid.series)).all():
@@ -157,12 +167,15 @@ def _check_gaps(grid: Grid, column: pd.Series) -> None:
     gap, stray = int(distinct[at + 1] - distinct[at]), distinct[at if at + 1 < len(distinct) / 2 else at + 1]
     straddling = (grid.first <= distinct[at]) & (grid.last > distinct[at])
     longest_gap = max(HARMLESS_GAP, MAX_GAP_RATIO * (np.ptp(distinct) - gap))
-    is_typo = straddling.any() and gap > longest_gap
-    is_inflated = total > max(MAX_GRID_STEPS, MAX_INFLATION * rows)
-    if is_typo or is_inflated:
+    if straddling.any() and gap > longest_gap:
         row = int((grid.steps == stray).argmax())
         raise ValueError(
             f"{time_name(column.iloc[row])} in {row_name(column, row)} lies {gap:,} steps of {grid.frequency} from "
             f"the next row, and {rows:,} rows would spread over {total:,} steps. Correct the date, drop the row, "
             "or give a coarser freq (--freq)."
+        )
+    if total > (limit := max(MAX_GRID_STEPS, MAX_INFLATION * rows)):
+        raise ValueError(
+            f"{rows:,} rows would spread over {total:,} steps of {grid.frequency}, over the limit of {limit:,}. Give a "
+            "coarser freq (--freq), or pass the series in parts."
         )

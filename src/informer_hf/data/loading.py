@@ -1,28 +1,46 @@
 """From the user's data to a series store, for training or for forecasting."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any
+from os import PathLike
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from informer_hf.data.filling import fill_store, observed_lengths
+from informer_hf.data.calendars import holiday_dates
+from informer_hf.data.filling import Ahead, fill_store, has_value, labels_by_series, observed_lengths
 from informer_hf.data.frequency import Frequency
-from informer_hf.data.grid import lay_out, time_name
-from informer_hf.data.repeats import AGGREGATES
+from informer_hf.data.future import stranger_cautions
+from informer_hf.data.grid import Grid, lay_out, time_name
+from informer_hf.data.periods.binning import ABSENT, Binning, binning_of
+from informer_hf.data.periods.events import COUNT, with_counts
+from informer_hf.data.periods.repeats import AGGREGATES
 from informer_hf.data.roles import Roles
 from informer_hf.data.schema import Schema
 from informer_hf.data.sources import tables_of
 from informer_hf.data.store import SeriesStore, joined, lengths_before_holdout
 from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
+from informer_hf.tables.arrow import from_arrow
 from informer_hf.tables.codes import ColumnCodes
 from informer_hf.tables.columns import as_list, as_numbers, list_names, match_columns, plain_name
 from informer_hf.tables.table import Table
 
 Columns = str | Sequence[str] | None
+SAVED_HOLIDAY_YEARS = 10  # past the data's end; later years come from the library
+
+
+class ArrowStream(Protocol):
+    """An Arrow table, a polars frame, or anything else with Arrow's stream interface."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+# The iterables are a `datasets.Dataset` and a gluonts dataset.
+TableLike: TypeAlias = pd.DataFrame | pd.Series | ArrowStream | str | PathLike[str] | Iterable[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +52,7 @@ class Declared:
     aggregate: str | None = None
     holidays: str | None = None
     joint: bool = False
+    absent: str | None = None
 
     @classmethod
     def of(
@@ -48,17 +67,22 @@ class Declared:
         aggregate: str | None,
         holidays: str | None,
         joint: bool = False,
+        absent: str | None = None,
+        categorical: Columns = None,
     ) -> "Declared":
         if aggregate not in (None, *AGGREGATES):
             raise ValueError(f"aggregate must be one of {', '.join(map(repr, AGGREGATES))}, not {aggregate!r}.")
-        covariates = map(as_list, (known_covariates, past_covariates, static_covariates))
+        if absent not in (None, *ABSENT):
+            raise ValueError(f"absent must be {' or '.join(map(repr, ABSENT))}, not {absent!r}.")
+        covariates = map(as_list, (known_covariates, past_covariates, static_covariates, categorical))
+        targets = as_list(target) or ([COUNT] if aggregate == "count" else [])
         ids = None if id_column is None else as_list(id_column)
-        roles = Roles(as_list(target), as_list(timestamp_column), ids, *covariates)
-        return cls(roles, None if freq is None else Frequency.parse(freq), aggregate, holidays, joint)
+        roles = Roles(targets, as_list(timestamp_column), ids, *covariates)
+        return cls(roles, None if freq is None else Frequency.parse(freq), aggregate, holidays, joint, absent)
 
     @classmethod
     def like(cls, columns: "Declared | Schema") -> "Declared":
-        return cls(columns.roles, columns.frequency, columns.aggregate, columns.holidays, columns.joint)
+        return cls(columns.roles, columns.frequency, columns.aggregate, columns.holidays, columns.joint, columns.absent)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Declared":
@@ -84,11 +108,16 @@ def training_store(
         ):
             if found and name not in names:
                 names.append(name)
+    if schema.holidays:
+        first, last = store.frequency.times(np.array([store.first_steps.min(), store.end])).year
+        years = range(first - 1, last + SAVED_HOLIDAY_YEARS + 1)
+        with warnings.catch_warnings(action="ignore"):  # some calendars warn of years that no forecast may ever reach
+            schema.holiday_dates = holiday_dates(schema.holidays, years, schema.holiday_dates)
     return store, schema
 
 
 def store_and_schema(
-    data: Any, start: Declared | Schema, holdout: int = 0, align: str = "calendar"
+    data: Any, start: Declared | Schema, holdout: int = 0, align: str = "calendar", labels: Sequence[str] = ()
 ) -> tuple[SeriesStore, Schema]:
     """All of the data, and a schema that has learned from all but the last `holdout` steps."""
     schema = deepcopy(start) if isinstance(start, Schema) else None
@@ -96,50 +125,90 @@ def store_and_schema(
     def piece(table: Table) -> SeriesStore:
         nonlocal schema
         if schema is None:
-            roles, codes, time = start.roles.settled(table, start.frequency)
-            frame = codes.frame
-            grid = lay_out(codes, time, roles.ids or [], start.frequency, binned=start.aggregate is not None)
+            is_aggregated = start.aggregate is not None
+            roles, codes, time = start.roles.settled(table, start.frequency, is_aggregated, labels)
+            grid = lay_out(codes, time, roles.ids or [], start.frequency, binned=is_aggregated)
             schema = Schema(roles, time, grid.frequency, start.aggregate, start.holidays, start.joint)
+            schema.absent = start.absent
+            rows = Rows.of(codes, grid, schema)
         else:
-            frame = _with_known_names(table, schema, _needed(schema))
-            grid = lay_out(
-                ColumnCodes(frame), schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None
-            )
-        training = frame
-        if holdout and schema.roles.covariates:
-            lengths = grid.last - grid.first + 1
-            if schema.roles.known:
-                lengths = observed_lengths(grid, [as_numbers(frame[name]) for name in schema.roles.targets])
-            training = frame[
-                grid.steps < (grid.first + lengths_before_holdout(grid.first, lengths, holdout, align))[grid.series]
-            ]
+            rows = Rows.read(table, schema, labels)
+        if rows.binning is not None:
+            schema.absent = rows.binning.absent or schema.absent
+        training = rows.before_holdout(schema, holdout, align)
         if len(training):
             schema.learn(training)
-        return fill_store(frame, grid, schema)
+        return rows.store(schema, Ahead(), labels)
 
-    store = joined(map(piece, tables_of(data, start.roles, start.frequency)))
+    store = joined(map(piece, _tables(data, start)))
     assert schema is not None
     if schema.holidays and schema.frequency.unit == "step":
         raise ValueError("Holidays need dates, but the time column holds integer steps.")
     return store, schema
 
 
-def forecasting_store(data: Any, schema: Schema, horizon: int = 0, future: Any = None) -> SeriesStore:
+def forecasting_store(
+    data: Any,
+    schema: Schema,
+    horizon: int = 0,
+    future: Any = None,
+    labels: Sequence[str] = (),
+    needs_every_series: bool = False,
+) -> SeriesStore:
     """With a `horizon`, the store is ready to forecast from each series' end; without, from inside it."""
-    if future is not None and schema.roles.known:
-        future = next(tables_of(future, replace(schema.roles, ids=None), schema.frequency))
-        present = {plain_name(name) for name in [*future.frame.columns, *future.frame.index.names]}
-        ids = [name for name in schema.ids if plain_name(name) in present]
-        future = _with_known_names(future, schema, [*ids, *schema.roles.known], "`future`")
+    is_of_use = future is not None and schema.roles.known
+    ahead = Ahead(horizon, _future_frame(future, schema) if is_of_use else None, needs_every_series)
+    store = joined(Rows.read(table, schema, labels).store(schema, ahead, labels) for table in _tables(data, schema))
+    if ahead.future is not None:
+        store.cautions += stranger_cautions(ahead.future, store.keys)
+    elif future is not None:
+        store.cautions.append("`future` is not used: the model has no known covariates. Name them in known_covariates.")
+    return store
 
-    def piece(table: Table) -> SeriesStore:
-        frame = _with_known_names(table, schema, _needed(schema))
-        grid = lay_out(
-            ColumnCodes(frame), schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None
-        )
-        return fill_store(frame, grid, schema, horizon, future)
 
-    return joined(map(piece, tables_of(data, schema.roles, schema.frequency)))
+@dataclass
+class Rows:
+    """A table's rows, each with its series and its step."""
+
+    codes: ColumnCodes
+    grid: Grid
+    targets: dict[str, np.ndarray]
+    binning: Binning | None
+
+    @classmethod
+    def of(cls, codes: ColumnCodes, grid: Grid, schema: Schema) -> "Rows":
+        targets = {name: as_numbers(codes.frame[name]) for name in schema.roles.targets}
+        if schema.aggregate is None and schema.absent != "zero":
+            return cls(codes, grid, targets, None)
+        times, valued = codes.frame[schema.time_name], has_value(list(targets.values()))
+        return cls(codes, grid, targets, binning_of(grid, times, valued, schema.aggregate, schema.absent))
+
+    @classmethod
+    def read(cls, table: Table, schema: Schema, labels: Sequence[str]) -> "Rows":
+        names = dict.fromkeys([*schema.ids, *schema.roles.targets, *schema.roles.covariates, *labels])
+        codes = ColumnCodes(_with_known_names(table, schema, list(names)))
+        grid = lay_out(codes, schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None)
+        return cls.of(codes, grid, schema)
+
+    def before_holdout(self, schema: Schema, holdout: int, align: str) -> pd.DataFrame:
+        """The rows from which a schema may learn its covariates."""
+        if not holdout or not schema.roles.covariates:
+            return self.codes.frame
+        grid = self.grid
+        lengths = grid.last - grid.first + 1
+        if schema.roles.known:
+            lengths = observed_lengths(grid, list(self.targets.values()))
+        if self.binning is not None:
+            lengths = self.binning.lengths(grid.first, lengths)
+        cutoffs = grid.first + lengths_before_holdout(grid.first, lengths, holdout, align)
+        return self.codes.frame[grid.steps < cutoffs[grid.series]]
+
+    def store(self, schema: Schema, ahead: Ahead, labels: Sequence[str]) -> SeriesStore:
+        frame = self.codes.frame
+        store = fill_store(frame, self.targets, self.grid, schema, self.binning, ahead)
+        if labels:
+            store.labels = labels_by_series(self.codes, self.grid, match_columns(frame, labels))
+        return store
 
 
 def span(store: SeriesStore) -> list[str]:
@@ -159,8 +228,16 @@ def describe(store: SeriesStore, schema: Schema) -> str:
     return "; ".join([*facts, " to ".join(span(store)), *store.notes])
 
 
-def _needed(schema: Schema) -> list[str]:
-    return list(dict.fromkeys([*schema.ids, *schema.roles.targets, *schema.roles.covariates]))
+def _tables(data: Any, columns: Declared | Schema) -> Iterator[Table]:
+    for table in tables_of(from_arrow(data), columns.roles, columns.frequency):
+        yield with_counts(table, columns.roles.targets) if columns.aggregate == "count" else table
+
+
+def _future_frame(future: Any, schema: Schema) -> pd.DataFrame:
+    table = next(tables_of(from_arrow(future), replace(schema.roles, ids=None), schema.frequency))
+    present = {plain_name(name) for name in [*table.frame.columns, *table.frame.index.names]}
+    ids = [name for name in schema.ids if plain_name(name) in present]
+    return _with_known_names(table, schema, [*ids, *schema.roles.known], "`future`")
 
 
 def _with_known_names(table: Table, schema: Schema, names: list[str], what: str = "the data") -> pd.DataFrame:

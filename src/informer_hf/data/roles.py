@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,9 +17,11 @@ from informer_hf.tables.columns import counts_rows, is_mostly_numbers, list_name
 from informer_hf.tables.table import Table, row_name
 
 ID_NAME = re.compile(r"(item|unique|series|ts)?id")
+ROW_NUMBER_NAME = re.compile(r"(?i:(^|[\s_.])(id|no|nr|number))$|[a-z]I[dD]$")
 OUTPUT_NAMES = ("target_name", "mean", "cutoff", "actual")
 ONE_SERIES_SHARE = 0.9  # with this share of distinct times among the rows, a table is one series
 STRAY_REPEATS = 0.01  # the share of rows that may still repeat once ids have told the series apart
+FEWEST_ROWS, SPARSEST_SHARE = 8, 0.1  # inferred series have this many rows on average, or this share of the times
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,19 @@ class Roles:
     known: list[str] = field(default_factory=list)
     past: list[str] = field(default_factory=list)
     static: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)  # covariates whose numbers are codes
 
     @property
     def covariates(self) -> list[str]:
         return [*self.known, *self.past, *self.static]
 
-    def settled(self, source: Table, frequency: Frequency | None) -> tuple["Roles", ColumnCodes, str]:
-        """Every role filled with the frame's own labels; the frame with one time column; that column's name."""
+    def settled(
+        self, source: Table, frequency: Frequency | None, is_aggregated: bool = False, labels: Sequence[str] = ()
+    ) -> tuple["Roles", ColumnCodes, str]:
+        """Every role filled with the frame's own labels; the frame with one time column; that column's name.
+
+        `labels` are columns that describe the series, and so are no targets.
+        """
         options = DateOptions(freq=str(frequency or ""))
         table = with_time_column(source, self.time, self.ids or (), options, measured=[*self.targets, *self.covariates])
         table = _with_melted_roles(table)
@@ -52,15 +61,20 @@ class Roles:
         elif table.ids is not None:
             ids = [name for name in table.ids if name in free or name in static]
         else:
-            ids = _infer_ids(codes, time, free, static)
+            ids = _lasting_ids(codes, time, _infer_ids(codes, time, free, static), is_aggregated)
         texts = [name for name in free if name not in ids and not is_mostly_numbers(timed[name])]
         if any(_is_blank(codes[name][1]).any() for name in [*ids, *texts]):
             _check_labels_are_filled(timed[[*ids, *texts]], timed[time])
         if self.ids is None:
             check_ids(timed, time, ids)
-        targets = targets or _infer_targets(table, [name for name in free if name not in ids])
+        described = {*ids, *match_columns(timed, labels)}
+        if is_aggregated:  # a sum of order numbers means nothing
+            described |= {name for name in free if ROW_NUMBER_NAME.search(str(name))}
+        targets = targets or _infer_targets(table, [name for name in free if name not in described])
         time_columns = [time] if time in source.frame.columns else []
-        roles = Roles(targets, self.time or time_columns, ids, known, past, static)
+        roles = Roles(
+            targets, self.time or time_columns, ids, known, past, static, match_columns(timed, self.categorical)
+        )
         roles._check(time)
         return roles, codes, time
 
@@ -69,6 +83,11 @@ class Roles:
         names = Counter([time, *self.targets, *self.known, *self.past, *dict.fromkeys([*ids, *self.static])])
         if twice := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"Column {twice[0]!r} is given two roles. Give it one.")
+        if others := [name for name in self.categorical if name not in self.covariates]:
+            raise ValueError(
+                f"{others[0]!r} is declared categorical (--categorical), but it is no covariate. Name it in "
+                "known_covariates (--known), past_covariates (--past) or static_covariates (--static) too."
+            )
         if clashes := [name for name in (time, *ids) if name in OUTPUT_NAMES]:
             raise ValueError(f"Forecasts have a column {clashes[0]!r} of their own. Rename yours.")
 
@@ -129,6 +148,21 @@ def _infer_ids(codes: ColumnCodes, time: str, free: list[str], static: list[str]
         if group is text and len(text) > 1 and tells_apart(text):
             return text
     return named[:1] or (text if len(text) == 1 else [])
+
+
+def _lasting_ids(codes: ColumnCodes, time: str, ids: list[str], is_aggregated: bool) -> list[str]:
+    """Customers and products tell a list of orders apart too, but into series of a row or two over many dates."""
+    if not ids or (len(ids) == 1 and ID_NAME.fullmatch(plain_name(ids[0]))):
+        return ids
+    rows, series = len(codes.frame), codes.combined(ids)[1]
+    if rows >= FEWEST_ROWS * series or rows / series >= SPARSEST_SHARE * codes.count(time):
+        return ids
+    if is_aggregated:
+        return []
+    raise ValueError(
+        f"{list_names(ids)} would split {rows:,} rows into {series:,} series. Name what tells the series apart with "
+        "id_column (--id), or add all rows up with aggregate='sum' (--aggregate sum) and a freq (--freq)."
+    )
 
 
 def _infer_targets(table: Table, free: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from informer_hf.data.frequency import Frequency
 from informer_hf.data.roles import Roles
-from informer_hf.tables.columns import as_numbers, is_mostly_numbers
+from informer_hf.tables.columns import as_numbers, is_mostly_numbers, mixes_digits_and_words
 
 UNKNOWN = 0  # the code of a category or series that training never saw
 
@@ -33,6 +33,8 @@ class Schema:
     embeds_series: bool = False  # only wrapped checkpoints do; otherwise an id can be named as a static covariate
     holiday_names: list[str] = field(default_factory=list)  # the vocabulary of the calendar's holiday field
     support: dict[str, bool] = field(default_factory=dict)  # `nonnegative` and `whole_numbers`, if the user set them
+    absent: str | None = None  # what a step with no row is, "zero" or "gap", once the user or a table has settled it
+    holiday_dates: dict[str, str] = field(default_factory=dict)  # names by ISO date, as the library had them at `fit`
 
     @property
     def ids(self) -> list[str]:
@@ -62,7 +64,7 @@ class Schema:
         """Take in training rows. Known categories keep their codes, and known covariates their scale."""
         for name in self.roles.covariates:
             column = frame[name]
-            if name in self.vocabularies or (name not in self.moments and not is_mostly_numbers(column)):
+            if name in self.vocabularies or (name not in self.moments and self._is_categorical(name, column)):
                 known = self.vocabularies.setdefault(name, [])
                 known += sorted(set(labels(column.dropna().drop_duplicates())) - set(known))
             elif name not in self.moments:
@@ -70,6 +72,9 @@ class Schema:
                 if numbers.empty:
                     raise ValueError(f"The covariate {name!r} has no values in the training rows.")
                 self.moments[name] = [float(numbers.mean()), float(numbers.std(ddof=0)) if np.ptp(numbers) else 1.0]
+
+    def _is_categorical(self, name: str, column: pd.Series) -> bool:
+        return name in self.roles.categorical or not is_mostly_numbers(column) or mixes_digits_and_words(column)
 
     def encode(self, name: str, column: pd.Series) -> np.ndarray:
         """Standardised numbers with NaN for missing ones, or codes with -1 for missing ones."""

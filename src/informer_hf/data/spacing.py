@@ -10,7 +10,9 @@ from informer_hf.data.frequency import (
     DAY,
     EVERY_DAY,
     HOUR,
+    MONDAY,
     SECOND,
+    WEEK,
     WEEKDAYS,
     Frequency,
     days_and_clock,
@@ -24,6 +26,7 @@ FEWEST_DISTANCES = 12  # between rows, before their spacing can contradict a sta
 EVEN_SHARE = 0.9  # of the distances between rows, at least this many must be whole steps
 SHORTEST_DAY, SHORTEST_MONTH = 22 * HOUR, 25 * DAY  # with room for clock changes and weekends
 FEWEST_DAYS = 4  # that show a weekday or an hour to be closed
+FEWEST_WEEKS, CHANCE_OF_CLOSING = 3, 0.01  # likewise for one hour of the week, which gaps might leave empty
 ROUND_SIZES = np.array(
     [n * 10**power for power in range(3, 9) for n in (1, 2, 5)]
     + [n * unit for unit in (SECOND, 60 * SECOND) for n in (1, 2, 3, 5, 10, 15, 20, 30)]
@@ -89,7 +92,7 @@ def infer_frequency(series: np.ndarray, times: pd.Index, all_times: pd.Index) ->
         share, found = max([(share, found), *others], key=lambda fit: fit[0])
     if share < EVEN_SHARE:
         raise ValueError(IRREGULAR)
-    return _with_opening_times(found, all_times)
+    return _with_uneven_hours(_with_opening_times(found, all_times), all_times)
 
 
 def _keeps_its_day(times: pd.Index) -> bool:
@@ -150,3 +153,20 @@ def _with_opening_times(frequency: Frequency, times: pd.Index) -> Frequency:
     if weekmask != EVERY_DAY:
         return replace(frequency, phase=most_common(time_of_day[:SAMPLE_ROWS] % frequency.size), wall_clock=True)
     return frequency
+
+
+def _with_uneven_hours(frequency: Frequency, times: pd.Index) -> Frequency:
+    """Leave out further steps of the week that never have a row, such as Sunday evenings and lunch breaks."""
+    size = frequency.size
+    if frequency.unit != "ns" or size < 60 * SECOND or DAY % size:
+        return frequency
+    steps, offsets = np.divmod(pd.unique(local_nanoseconds(times)) - MONDAY, size)
+    is_open = np.bincount(steps % (WEEK // size), minlength=WEEK // size) > 0
+    weeks = (np.ptp(steps) + 1) / len(is_open)
+    if is_open.sum() * size >= frequency.open_cycles[-1] or np.ptp(offsets) or weeks < FEWEST_WEEKS:
+        return frequency
+    gap_share = max(0.0, 1 - len(steps) / (weeks * is_open.sum()))
+    if len(is_open) * gap_share ** int(weeks) > CHANCE_OF_CLOSING:
+        return frequency
+    slots = "".join(np.where(is_open, "1", "0"))
+    return Frequency("ns", size, opens=int(offsets[0]), wall_clock=True, slots=slots)

@@ -13,7 +13,7 @@ import pandas as pd
 from informer_hf.data.frequency import Frequency
 
 ROW_ARRAYS = ("values", "known_reals", "known_codes", "past_reals", "past_codes")
-SERIES_ARRAYS = ("lengths", "first_steps", "shifts", "static_reals", "static_codes")
+SERIES_ARRAYS = ("lengths", "first_steps", "shifts", "static_reals", "static_codes", "left_out")
 BLOCK_ROWS = 2_000_000  # passes over the store take this many rows at a time, so that it can stay on disk
 
 
@@ -32,7 +32,10 @@ class SeriesStore:
     past_codes: np.ndarray
     static_reals: np.ndarray  # (series, width)
     static_codes: np.ndarray
-    notes: list[str] = field(default_factory=list)
+    left_out: np.ndarray  # for each series, whether it has ended, and so gets no forecast from its end
+    labels: pd.DataFrame | None = None  # further columns that describe each series, where some were asked for
+    notes: list[str] = field(default_factory=list)  # how the rows were tidied
+    cautions: list[str] = field(default_factory=list)  # sentences on what was guessed or left out, for users to check
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -48,6 +51,14 @@ class SeriesStore:
             for values, positions, starts in self._blocks()
         ]
         return self.until(np.concatenate(ends))
+
+    @cached_property
+    def end(self) -> int:
+        """The step after the table's last. Where series end apart, empty rows at the end of some do not count."""
+        ends = self.first_steps + self.lengths
+        if ends.min() < ends.max() and (observed := self.trimmed().lengths).any():
+            ends = (self.first_steps + observed)[observed > 0]
+        return int(ends.max())
 
     def times(self, series: np.ndarray, positions: np.ndarray) -> pd.Index:
         """The timestamps at `positions` within each of `series`, flattened."""
@@ -112,9 +123,13 @@ class SeriesStore:
 
 def lengths_before_holdout(first_steps: np.ndarray, lengths: np.ndarray, steps: int, align: str) -> np.ndarray:
     """A length may be negative, or beyond the series' end."""
+    check_align(align)
+    return lengths - steps if align == "series" else (first_steps + lengths).max() - steps - first_steps
+
+
+def check_align(align: str) -> None:
     if align not in ("calendar", "series"):
         raise ValueError(f"align must be 'calendar' or 'series', not {align!r}.")
-    return lengths - steps if align == "series" else (first_steps + lengths).max() - steps - first_steps
 
 
 def _means(cells: np.ndarray, counted: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -148,4 +163,5 @@ def joined(pieces: Iterable[SeriesStore]) -> SeriesStore:
     keys = pd.concat([part.keys for part in parts], ignore_index=True)
     if keys.duplicated().any():
         raise ValueError(f"Several entries have the id {keys[keys.duplicated()].iloc[0].tolist()}. Give each its own.")
-    return replace(first, keys=keys, offsets=offsets, **arrays)
+    labels = None if first.labels is None else pd.concat([part.labels for part in parts], ignore_index=True)
+    return replace(first, keys=keys, labels=labels, offsets=offsets, **arrays)

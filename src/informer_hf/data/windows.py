@@ -84,6 +84,7 @@ class WindowCutter:
     model_horizon: int = 0  # the steps that the model always forecasts, of which `horizon` are wanted; 0 for the same
     shortest_past: int = 0  # for a model that mixes drafts, which takes the seasons, and any past from this length up
     takes_features: bool = True  # such a model may take none, and then any horizon
+    holidays_until: float = np.inf  # the step from which the model is told of no holiday, to see what they do
 
     @classmethod
     def for_config(cls, store: SeriesStore, schema: Schema, config: Any, horizon: int | None = None) -> "WindowCutter":
@@ -232,13 +233,15 @@ class WindowCutter:
         rows = np.arange(highs[-1] - skipped[-1])
         if not schema.calendar and not schema.holidays:
             return np.empty((len(rows), 0), np.float32), starts
-        times = store.frequency.times(rows + skipped[np.searchsorted(lows - skipped, rows, side="right") - 1])
-        columns = calendar_values(times, schema.calendar, self.calendar_codes)
+        steps = rows + skipped[np.searchsorted(lows - skipped, rows, side="right") - 1]
+        times, holidays = store.frequency.times(steps), []
         if schema.holidays and HOLIDAY in schema.calendar:
-            labels = holiday_labels(times, store.frequency, schema.holidays)
-            columns.append(pd.Index(schema.holiday_names, dtype=object).get_indexer(labels) + 1)
+            labels = holiday_labels(times, store.frequency, schema.holidays, schema.holiday_dates)
+            holidays.append(pd.Index(schema.holiday_names, dtype=object).get_indexer(labels) + 1)
         if schema.holidays:
-            columns += holiday_values(times, store.frequency, schema.holidays)
+            holidays += holiday_values(times, store.frequency, schema.holidays, schema.holiday_dates)
+        columns = calendar_values(times, schema.calendar, self.calendar_codes)
+        columns += [np.where(steps < self.holidays_until, column, 0) for column in holidays]
         return np.array(columns, np.float32).reshape(-1, len(rows)).T.copy(), starts
 
 

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from informer_hf.data.grid import series_name, time_name
+from informer_hf.data.store import SeriesStore
 from informer_hf.data.windows import WindowCutter, Windows
+from informer_hf.evaluation.choosing import Chosen
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms, scores
 from informer_hf.inference.forecasts import Forecasts, forecast_table
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MODEL = "informer"
+USUAL_WINDOWS = 5
 SCORED_CELLS = 500_000
 Method = Callable[[Windows, list[float]], Forecasts]
 
@@ -29,13 +32,35 @@ def holdout_for(horizon: int, windows: int, stride: int | None) -> int:
     return horizon + (windows - 1) * (stride or horizon)
 
 
+def windows_that_fit(steps: int, horizon: int, stride: int | None) -> int:
+    """The usual number, or as many as `steps` steps hold, but at least one."""
+    holdout_for(horizon, 1, stride)
+    return int(np.clip((steps - horizon) // (stride or horizon) + 1, 1, USUAL_WINDOWS))
+
+
+def unseen_steps(store: SeriesStore, trained: np.ndarray, align: str, least_history: int) -> int:
+    """How many of the table's last steps a backtest can cover: those not trained on, or else all but some history."""
+    has_both = (trained > 0) & (trained < store.lengths)
+    if has_both.any():
+        return int((store.held_out(0, align) - trained)[has_both].min())
+    return int(store.lengths.max()) - least_history
+
+
+def check_windows_fit(store: SeriesStore, horizon: int, count: int, stride: int | None) -> None:
+    holdout, longest = holdout_for(horizon, count, stride), int(store.lengths.max())
+    if longest <= holdout:
+        fewer = (
+            "fewer windows (--windows)"
+            if longest > horizon
+            else "a shorter horizon: even 1 window (--windows) is too long"
+        )
+        raise ValueError(f"The backtest covers {holdout} steps, but the longest series has {longest}. Ask for {fewer}.")
+
+
 def rolling_windows(cutter: WindowCutter, count: int, stride: int | None, trained: np.ndarray, align: str) -> Windows:
     """A series too short for all the windows gives those with some history; one that ended in training gives none."""
     store, holdout = cutter.store, holdout_for(cutter.horizon, count, stride)
-    if store.lengths.max() <= holdout:
-        raise ValueError(
-            f"{count} windows cover {holdout} steps, but the longest series has {store.lengths.max()}. Ask for fewer."
-        )
+    check_windows_fit(store, cutter.horizon, count, stride)
     origins = store.held_out(holdout, align)[:, None] + np.arange(count) * (stride or cutter.horizon)
     ends = store.first_steps + store.lengths
     discontinued = (store.lengths <= trained) & (ends < ends.max()) & (store.lengths > trained).any()
@@ -52,7 +77,8 @@ def rolling_windows(cutter: WindowCutter, count: int, stride: int | None, traine
         )
         raise ValueError(
             f"The backtest would start at {first}{series_name(store.keys, series[at])}, but the model was trained on "
-            f"data up to {until}. Fit with holdout={holdout} to keep those steps out of training, or use newer data."
+            f"data up to {until}. Fit with holdout={holdout} to keep those steps out of training, ask for fewer "
+            "windows (--windows), or use newer data."
         )
     return cutter.every_target(series, origins)
 
@@ -104,19 +130,19 @@ class BacktestReport:
         """The metrics, with a row for each method and step ahead."""
         return scores(self._sums[1]).reset_index()
 
-    def plot(self, path: str | Path | None = None, max_series: int = 4) -> "Figure":
+    def plot(self, path: str | Path | None = None, max_series: int | None = None, *, series: Chosen = None) -> "Figure":
         """Draw the forecasts against the truth, the error by step, and the coverage by step.
 
         Args:
             path: An image file to write too.
-            max_series: How many series get a panel.
+            max_series, series: Which series get a panel, as in `Forecaster.plot`.
 
         Returns:
             The figure.
         """
         from informer_hf.evaluation.plots import plot_backtest  # matplotlib is slow to import
 
-        return plot_backtest(self, path, max_series)
+        return plot_backtest(self, path, max_series, series)
 
     @cached_property
     def _sums(self) -> tuple[pd.DataFrame, pd.DataFrame]:

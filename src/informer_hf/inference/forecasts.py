@@ -2,20 +2,20 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 import torch
 from tqdm.auto import tqdm
 
-from informer_hf.data.loading import Declared, forecasting_store, store_and_schema
+from informer_hf.data.loading import Declared, TableLike, forecasting_store, store_and_schema
 from informer_hf.data.schema import Schema
 from informer_hf.data.windows import WindowCutter, Windows
+from informer_hf.inference.ended import without_ended
 from informer_hf.inference.notes import forecast_notes
+from informer_hf.inference.quantiles import Forecasts, checked_levels
 from informer_hf.inference.shared_noise import SharedNoise
 from informer_hf.model.prediction import InformerForPrediction
 
@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 CPU_BATCH_CELLS, GPU_BATCH_CELLS = 250_000, 4_000_000
 RESULT_CELLS_PER_STEP = 8  # this many numbers of the result take the memory of one step of the past
 MAX_HORIZON, MAX_FORECAST_CELLS = 10_000, 2_000_000_000
-# The iterables are a `datasets.Dataset` and a gluonts dataset.
-TableLike: TypeAlias = pd.DataFrame | pd.Series | str | PathLike[str] | Iterable[Mapping[str, Any]]
+CHUNK_CELLS = 4_000_000  # of sample paths that are summed as they come
 
 
 class Batching(TypedDict, total=False):
@@ -35,20 +34,6 @@ class Batching(TypedDict, total=False):
     batch_size: int | None
     seed: int
     accelerator: "Accelerator | None"
-
-
-@dataclass
-class Forecasts:
-    mean: np.ndarray  # (windows, horizon, the model's targets)
-    quantiles: np.ndarray  # (windows, levels, horizon, the model's targets)
-
-
-def checked_levels(levels: Sequence[float]) -> list[float]:
-    if not len(levels) or not all(isinstance(level, float | np.floating) and 0 < level < 1 for level in levels):
-        raise ValueError(
-            f"quantile_levels (--quantiles) must lie between 0 and 1, such as 0.1, but are {list(levels)}."
-        )
-    return sorted({round(float(level), 10) for level in levels})
 
 
 def check_horizon(horizon: int) -> None:
@@ -65,9 +50,14 @@ def cutter_of(
     future: TableLike | None = None,
     horizon: int | None = None,
     from_the_end: bool = True,
+    align: str | None = None,
+    labels: Sequence[str] = (),
 ) -> WindowCutter:
-    """A model that was not fitted to a table has only what the user declared, and reads each table afresh."""
-    config = model.config
+    """A model that was not fitted to a table has only what the user declared, and reads each table afresh.
+
+    `labels` are further columns to keep for each series.
+    """
+    config, labels = model.config, list(dict.fromkeys(labels))
     if horizon is not None:
         check_horizon(horizon)
     if isinstance(columns, Schema):
@@ -76,15 +66,25 @@ def cutter_of(
                 f"The model was fitted for {config.prediction_length} steps, so it cannot forecast {horizon}. "
                 "Fit with that prediction_length (--horizon)."
             )
-        store = forecasting_store(data, columns, config.prediction_length if from_the_end else 0, future)
-        cutter = WindowCutter.for_config(store, columns, config, horizon)
-        for note in forecast_notes(model, cutter, last_windows(cutter)) if from_the_end else ():
-            warnings.warn(note, stacklevel=3)
-        return cutter
-    store, schema = store_and_schema(data, columns)
-    if schema.roles.covariates or schema.holidays or future is not None:
-        warnings.warn("The pretrained model uses no covariates or holidays. `fit` learns their effects.", stacklevel=3)
-    return WindowCutter.for_config(store, schema, config, horizon)
+        steps = config.prediction_length if from_the_end else 0
+        store, schema = forecasting_store(data, columns, steps, future, labels, align == "series"), columns
+    else:
+        store, schema = store_and_schema(data, columns, labels=labels)
+        if schema.roles.covariates or schema.holidays or future is not None:
+            store.cautions.append("The pretrained model uses no covariates or holidays. `fit` learns their effects.")
+    if from_the_end:
+        store = without_ended(store, horizon or config.prediction_length, align)
+    cutter = WindowCutter.for_config(store, schema, config, horizon)
+    is_fitted = isinstance(columns, Schema)
+    notes = forecast_notes(model, cutter, coming_windows(cutter)) if from_the_end and is_fitted else []
+    warn_of([*store.cautions, *notes])
+    return cutter
+
+
+def warn_of(cautions: list[str]) -> None:
+    """Blames the caller of a Forecaster's method, which calls the function that calls this."""
+    for caution in cautions:
+        warnings.warn(caution, stacklevel=4)
 
 
 def last_windows(cutter: WindowCutter) -> Windows:
@@ -92,10 +92,16 @@ def last_windows(cutter: WindowCutter) -> Windows:
     return cutter.every_target(np.arange(len(cutter.store)), cutter.store.lengths)
 
 
+def coming_windows(cutter: WindowCutter) -> Windows:
+    """Those of `last_windows` whose series have begun and have not ended."""
+    windows = last_windows(cutter)
+    return windows[~cutter.store.left_out[windows.series]]
+
+
 def predict_table(
     model: InformerForPrediction, cutter: WindowCutter, levels: Sequence[float], **batching: Unpack[Batching]
 ) -> pd.DataFrame:
-    levels, windows = checked_levels(levels), last_windows(cutter)
+    levels, windows = checked_levels(levels), coming_windows(cutter)
     return forecast_table(cutter, windows, model_forecasts(model, cutter, windows, levels, **batching), levels)
 
 
@@ -117,19 +123,53 @@ def model_samples(
 ) -> np.ndarray:
     """(series, samples, horizon[, targets]), for windows that hold every target of each series."""
     _check_size(len(windows) * samples * cutter.horizon * model.config.input_size)
-    are_several = len(windows) > 1 or model.config.input_size > 1
-    shared = (
-        SharedNoise.of(cutter, samples, batching.get("seed", 0)) if model.config.generative and are_several else None
-    )
+    shared = _shared_noise(model, cutter, windows, samples, batching.get("seed", 0))
+    paths = _paths(model, cutter, windows, samples, shared, **batching)
+    return paths[..., 0] if paths.shape[-1] == 1 else paths
 
+
+def sample_chunks(
+    model: InformerForPrediction, cutter: WindowCutter, windows: Windows, samples: int, **batching: Unpack[Batching]
+) -> Iterator[np.ndarray]:
+    """Paths for a few series at a time, (series, samples, horizon, targets), coupled with those of all the others."""
+    seed, accelerator = batching.get("seed", 0), batching.get("accelerator")
+    shared = _shared_noise(model, cutter, windows, samples, seed)
+    series_at_once = max(1, CHUNK_CELLS // (samples * cutter.horizon * cutter.store.values.shape[1]))
+    chunks = windows.batches(series_at_once * cutter.separate_targets)
+    is_quiet = accelerator is not None and not accelerator.is_main_process
+    for number, chunk in enumerate(tqdm(chunks, desc="sampling", leave=False, delay=2, disable=is_quiet or None)):
+        own_seed: Batching = {"seed": seed * len(chunks) + number}
+        yield _paths(model, cutter, chunk, samples, shared, **batching | own_seed)
+
+
+def by_series(cells: np.ndarray, cutter: WindowCutter) -> np.ndarray:
+    """From (windows, ..., the model's targets) to (series, ..., targets), for windows that hold every target."""
+    if cutter.separate_targets == 1:
+        return cells
+    return np.moveaxis(cells.reshape(-1, cutter.separate_targets, *cells.shape[1:-1]), 1, -1)
+
+
+def _shared_noise(
+    model: InformerForPrediction, cutter: WindowCutter, windows: Windows, samples: int, seed: int
+) -> SharedNoise | None:
+    are_several = len(windows) > 1 or model.config.input_size > 1
+    return SharedNoise.of(cutter, samples, seed) if model.config.generative and are_several else None
+
+
+def _paths(
+    model: InformerForPrediction,
+    cutter: WindowCutter,
+    windows: Windows,
+    samples: int,
+    shared: SharedNoise | None,
+    **batching: Unpack[Batching],
+) -> np.ndarray:
     def run(part: Windows, batch: dict[str, Any], generator: torch.Generator) -> tuple[torch.Tensor, ...]:
         noise = None if shared is None else shared(part, generator)
         return model.generate(**batch, num_parallel_samples=samples, generator=generator, noise=noise).to_tuple()
 
     (paths,) = _in_batches(run, [(samples,)], model, cutter, windows, **batching)
-    if cutter.separate_targets > 1:
-        paths = np.moveaxis(paths.reshape(-1, cutter.separate_targets, samples, cutter.horizon), 1, -1)
-    return paths[..., 0] if paths.shape[-1] == 1 else paths
+    return by_series(paths, cutter)
 
 
 def _in_batches(

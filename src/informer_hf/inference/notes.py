@@ -9,6 +9,7 @@ from informer_hf.data.windows import WindowCutter, Windows
 from informer_hf.model.adapter.outliers import wild_values
 from informer_hf.model.inputs import Inputs
 from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.tables.columns import list_names
 
 NAMED_CELLS = 5
 CHECKED_CELLS = 200_000
@@ -29,7 +30,7 @@ def outlier_note(cutter: WindowCutter, cells: np.ndarray) -> str:
 
 
 def forecast_notes(model: InformerForPrediction, cutter: WindowCutter, windows: Windows) -> list[str]:
-    return [*_new_outliers(model, cutter, windows), *_strange_covariates(model, cutter)]
+    return [*_new_outliers(model, cutter, windows), *_unused_covariates(cutter), *_strange_covariates(model, cutter)]
 
 
 def _new_outliers(model: InformerForPrediction, cutter: WindowCutter, windows: Windows) -> list[str]:
@@ -45,6 +46,13 @@ def _new_outliers(model: InformerForPrediction, cutter: WindowCutter, windows: W
     cells = np.concatenate(found)
     cells = cells[cells[:, 1] >= seen[cells[:, 0]]]
     return [outlier_note(cutter, cells)] if len(cells) else []
+
+
+def _unused_covariates(cutter: WindowCutter) -> list[str]:
+    known = cutter.schema.roles.known
+    if cutter.takes_features or not known:
+        return []
+    return [f"The model ignores {list_names(known)}: `fit` found no effect, so other values give the same forecast."]
 
 
 def _strange_covariates(model: InformerForPrediction, cutter: WindowCutter) -> list[str]:
@@ -63,7 +71,8 @@ def _strange_covariates(model: InformerForPrediction, cutter: WindowCutter) -> l
             "has a value that training never saw, so it has no effect. Check its spelling",
         ),
     ]
-    for is_strange, names, what in checks:
+    for cells, names, what in checks:
+        is_strange = cells & ~store.left_out[:, None, None]
         for column in np.flatnonzero(is_strange.any(axis=(0, 1))):
             series, step = np.argwhere(is_strange[..., column])[0]
             notes.append(f"{_cell_name(cutter, series, store.lengths[series] + step, names[column])} {what}.")

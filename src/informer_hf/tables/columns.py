@@ -18,6 +18,7 @@ MISSING_WORDS = frozenset(
 LARGEST_NUMBER = 1e100  # sums of squares of larger ones would overflow
 BOOLEAN_WORDS = {"true": True, "false": False, "yes": True, "no": False, "wahr": True, "falsch": False}
 _SAMPLE_CELLS = 1000
+_MOST_NUMBERED_CATEGORIES = 10
 
 
 def plain_name(name: Hashable) -> str:
@@ -86,6 +87,19 @@ def is_mostly_numbers(column: pd.Series) -> bool:
     sample = present.iloc[:: max(1, len(present) // _SAMPLE_CELLS)].astype(str)
     parsed, stray = _parse(sample)
     return bool((~np.isnan(parsed)).sum() > stray.sum() and not sample.str.match(r"0\d").any())
+
+
+def mixes_digits_and_words(column: pd.Series) -> bool:
+    """Whether text is categories such as 0, a, b and c, and not measurements with a stray word among them."""
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    counts = column.value_counts()
+    parsed, is_word = _parse(pd.Series(counts.index.astype(str)))
+    numbers = len(np.unique(parsed[~np.isnan(parsed)]))
+    words_recur = (counts.to_numpy()[is_word] > 2).any()
+    return bool(
+        is_word.sum() > 0 and numbers <= _MOST_NUMBERED_CATEGORIES and (is_word.sum() >= numbers or words_recur)
+    )
 
 
 def counts_rows(column: pd.Series) -> bool:

@@ -1,0 +1,20 @@
+"""Write orders.csv: two years of synthetic orders for four items in three regions, with promotions."""
+
+import numpy as np
+import pandas as pd
+
+rng = np.random.default_rng(0)
+days = pd.date_range("2023-01-01", "2024-12-17")
+promo = (rng.random(len(days) // 7 + 1) < 0.2).repeat(7)[: len(days)]  # whole weeks, for all items
+busyness = np.where(days.dayofweek < 5, 1.0, 0.5) * np.where(promo, 1.6, 1.0) * rng.lognormal(0, 0.15, len(days))
+
+parts = []
+for region, size in {"north": 1.0, "south": 0.6, "west": 0.3}.items():
+    for item, orders_a_day in {"bolts": 8.0, "glue": 3.0, "hinges": 1.0, "locks": 0.4}.items():
+        day = np.arange(len(days)).repeat(rng.poisson(size * orders_a_day * busyness))
+        time = days[day] + pd.to_timedelta(rng.integers(8 * 3600, 18 * 3600, len(day)), unit="s")
+        units = 1 + rng.poisson(2, len(day))
+        parts.append(pd.DataFrame({"time": time, "region": region, "item": item, "units": units, "promo": promo[day]}))
+
+orders = pd.concat(parts).sort_values("time")
+orders[orders["time"] < "2024-12-17 11:30"].to_csv("orders.csv", index=False)  # exported in the middle of a day

@@ -1,0 +1,1 @@
+"""From rows to whole periods: repeats, events and readings, and partly filled periods."""
