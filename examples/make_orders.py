@@ -10,11 +10,12 @@ busyness = np.where(days.dayofweek < 5, 1.0, 0.5) * np.where(promo, 1.6, 1.0) * 
 
 parts = []
 for region, size in {"north": 1.0, "south": 0.6, "west": 0.3}.items():
-    for item, orders_a_day in {"bolts": 8.0, "glue": 3.0, "hinges": 1.0, "locks": 0.4}.items():
+    for item, orders_a_day in {"bolts": 4.0, "glue": 2.0, "hinges": 1.0, "locks": 0.4}.items():
         day = np.arange(len(days)).repeat(rng.poisson(size * orders_a_day * busyness))
-        time = days[day] + pd.to_timedelta(rng.integers(8 * 3600, 18 * 3600, len(day)), unit="s")
+        time = days[day] + pd.to_timedelta(rng.integers(8 * 60, 18 * 60, len(day)), unit="min")
         units = 1 + rng.poisson(2, len(day))
         parts.append(pd.DataFrame({"time": time, "region": region, "item": item, "units": units, "promo": promo[day]}))
 
-orders = pd.concat(parts).sort_values("time")
-orders[orders["time"] < "2024-12-17 11:30"].to_csv("orders.csv", index=False)  # exported in the middle of a day
+orders = pd.concat(parts).sort_values("time", kind="stable").astype({"promo": int})
+exported = orders[orders["time"] < "2024-12-17 10:00"]  # in the middle of a day
+exported.to_csv("orders.csv", index=False, date_format="%Y-%m-%d %H:%M")

@@ -31,9 +31,8 @@ print(f"Backtest on {options.file or 'synthetic data'}:\n{report}")
 
 # A total's quantiles come from whole paths: adding up the days' quantiles would overstate its spread.
 is_past = sales["date"] <= sales["date"].max() - pd.Timedelta(days=90)
-paths = forecaster.sample(sales[is_past], future=sales[~is_past], num_samples=200)
-totals = sales[~is_past].groupby("item", observed=True)["units"].sum().to_frame("actual")
-totals[["0.1", "0.5", "0.9"]] = np.quantile(paths.sum(axis=2), [0.1, 0.5, 0.9], axis=1).T
+totals = forecaster.predict_totals(sales[is_past], sales[~is_past], by="item", period="horizon", num_samples=200)
+totals = totals.join(sales[~is_past].groupby("item", observed=True)["units"].sum().rename("actual"), on="item")
 print(
     totals.head(),
     f"\nTotals inside the 80% interval: {totals['actual'].between(totals['0.1'], totals['0.9']).mean():.0%}",

@@ -66,7 +66,7 @@ def test_other_configs_fit_forecast_and_backtest(config):
 def test_short_and_long_series_go_together_and_a_short_one_works_alone():
     rng = np.random.default_rng(0)
     frame = pd.concat([one_series(50 + rng.random(count)).assign(id=count) for count in (5, 200)])
-    rows = quick_fit(frame, id_column="id").predict(frame)
+    rows = quick_fit(frame, id_column="id").predict(frame, align="series")
     assert rows.groupby("id").date.min().dt.strftime("%m-%d").tolist() == ["01-06", "07-19"]
     assert rows["0.5"].between(49, 52).all()
     short = one_series(50 + rng.random(30))

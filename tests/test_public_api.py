@@ -13,12 +13,14 @@ import pytest
 import informer_hf
 from informer_hf.evaluation.backtest import BacktestReport
 from informer_hf.evaluation.diagnosis import Diagnosis
+from informer_hf.evaluation.explanation import Explanation
+from informer_hf.evaluation.grading import ScoreReport
 from informer_hf.integrations.exports import export_built_in, export_onnx
 from informer_hf.training.report import FitReport
 
 SOURCE = Path(__file__).parents[1] / "src"
 PUBLIC = [getattr(informer_hf, name) for name in informer_hf.__all__ if name != "PRETRAINED"]
-PUBLIC += [BacktestReport, Diagnosis, FitReport, export_built_in, export_onnx]
+PUBLIC += [BacktestReport, Diagnosis, Explanation, FitReport, ScoreReport, export_built_in, export_onnx]
 # These override transformers' methods, and hand its open-ended options on to them.
 PASSING_ON = ("InformerConfig.", "InformerPreTrainedModel.from_pretrained")
 

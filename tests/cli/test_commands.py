@@ -84,6 +84,13 @@ def test_inspect_shows_the_reading_and_the_roles(run):
         ("forecast sales.csv --horizon 7 -o nowhere/out.csv", "does not exist"),
         ("forecast sales.csv --horizon 7 --plot out.txt", "Cannot tell the format"),
         ("forecast sales.csv --horizon 7 --known promo", "has no value for store 'Bath' on 2024-05-30"),
+        ("forecast sales.csv --horizon 7 --total-by promo", "cannot be grouped by 'promo'"),
+        ("forecast sales.csv --horizon 7 --total-period QS", "does not reach the end of the period"),
+        ("forecast sales.csv --horizon 7 --categorical promo", "it is no covariate"),
+        (
+            "backtest sales.csv --horizon 7 --windows 30",
+            "the longest series has 150. Ask for fewer windows (--windows)",
+        ),
         ("fit sales.csv --horizon 7 -o sales.csv", "it is a file"),
         ("predict nothing sales.csv", "neither a folder nor a Hub repository"),
     ],
@@ -108,3 +115,47 @@ def test_a_named_target_that_rises_steadily_is_not_taken_for_a_time(run):
     assert (
         printed["0.5"].tolist() == Forecaster.pretrained(2, "total").predict("rows.csv")["0.5"].tolist() == [250, 255]
     )
+
+
+def test_totals_are_written_drawn_and_scored_later(run, sales):
+    sales[sales.date <= "2024-05-12"].to_csv("early.csv", index=False)
+    asked = "forecast early.csv --target sales --horizon 14 --no-fit --total-period W"
+    run(f"{asked} --total-by store -o weeks.csv --plot weeks.png --plot-series York")
+    weeks, whole = pd.read_csv("weeks.csv"), pd.read_csv(io.StringIO(run(asked).out))
+    assert weeks.date.tolist() == ["2024-05-19", "2024-05-26"] * 3
+    np.testing.assert_allclose(weeks.groupby("date")["mean"].sum(), whole["mean"])
+    report = json.loads(run("score weeks.csv sales.csv --aggregate sum -o scores.csv --json").out)
+    truth = sales[sales.date.between("2024-05-13", "2024-05-26")].sales.sum()
+    assert report["metrics"]["bias"] == pytest.approx(whole["mean"].sum() / truth - 1)
+    assert pd.read_csv("scores.csv").store.tolist() == [row["store"] for row in report["by_series"]]
+
+
+def test_explain_takes_a_saved_model_or_fits_one(run, saved, upcoming):
+    upcoming.to_csv("plan.csv", index=False)
+    found = json.loads(run(f"explain {saved} plan.csv --windows 16 -o effects.csv --plot why.png --json").out)
+    assert (found["importance"]["promo"] > 0.2, found["ignored"]) == (True, [])
+    assert pd.read_csv("effects.csv").promo.max() == pytest.approx(30, abs=8)
+    assert "ignored" in run("explain sales.csv --horizon 7 --known promo --no-fit --windows 4").out
+
+
+def test_inspect_says_how_orders_were_read_and_takes_declared_categories(run):
+    days = pd.date_range("2024-01-01", periods=60)[np.random.default_rng(0).integers(60, size=40)]
+    pd.DataFrame({"date": days, "kind": np.arange(40) % 3}).to_csv("orders.csv", index=False)
+    assert "read as events" in run("inspect orders.csv --freq D --aggregate count").out
+    facts = json.loads(run("inspect orders.csv --freq D --aggregate count --absent gap --json").out)
+    assert facts["unobserved steps"] == facts["most steps"] - days.nunique()
+    run("fit orders.csv --horizon 2 --aggregate count --past kind --categorical kind -o model")
+    assert Forecaster.from_pretrained("model").schema.vocabularies == {"kind": ["0", "1", "2"]}
+
+
+def test_backtest_fits_for_as_many_windows_as_the_file_holds(run):
+    one_series(100 + np.arange(50.0) % 12, "MS").to_csv("months.csv", index=False)
+    run("backtest months.csv --horizon 12 -o rows.csv")
+    assert pd.read_csv("rows.csv").cutoff.nunique() == 2
+
+
+def test_a_missing_folder_under_a_local_one_is_not_sought_on_the_hub(run, tmp_path):
+    (tmp_path / "out").mkdir()
+    with pytest.raises(FileNotFoundError, match="no folder 'out/model'"):
+        Forecaster.from_pretrained("out/model")
+    assert "no folder 'out/model'" in run("export out/model -o model.onnx", status=1).err

@@ -108,9 +108,9 @@ def test_a_repeated_time_is_refused_unless_it_is_a_copy_or_aggregated():
 def test_finer_rows_are_summed_to_a_stated_frequency_as_pandas_does(alias, first):
     frame = one_series(np.ones(2000), "h")
     store, _ = stored(frame, freq=alias, aggregate="sum")
-    expected = frame.set_index("date").y.resample(alias).sum()
+    expected = frame.set_index("date").y.resample(alias).sum()[:-1]  # the last period is unfinished
     assert list(store.times(np.array([0]), np.arange(store.lengths[0]))) == list(expected.index)
-    assert store.values[:, 0].tolist() == expected.tolist()
+    assert store.values[: store.lengths[0], 0].tolist() == expected.tolist()
     assert store.values[0, 0] == first
 
 
@@ -137,3 +137,26 @@ def test_data_at_another_frequency_than_the_models_is_refused(alias):
     _, schema = stored(one_series(np.arange(50.0)))
     with pytest.raises(ValueError, match=r"not their frequency|several different rows"):
         forecasting_store(one_series(np.arange(50.0), alias), schema)
+
+
+@pytest.mark.parametrize(
+    "is_open",
+    [
+        lambda times: np.where(times.dayofweek == 6, times.hour.isin(range(11, 16)), times.hour.isin(range(8, 20))),
+        lambda times: times.hour.isin([9, 10, 11, 14, 15, 16]) & (times.dayofweek < 5),
+        lambda times: times.hour.isin([21, 22, 23, 0, 1]),
+    ],
+    ids=["short Sundays", "a lunch break", "over midnight"],
+)
+@pytest.mark.parametrize(("alias", "zone"), [("h", None), ("30min", "Europe/Berlin")])
+def test_hours_of_the_week_that_never_have_a_row_get_no_forecast(is_open, alias, zone):
+    times = pd.date_range("2024-08-01", "2024-11-05", freq=alias)
+    times = times[is_open(times)].tz_localize(zone)
+    history = pd.DataFrame({"date": times[:-200], "y": 1.0})
+    assert next_times(thinned(history), 200) == list(times[-200:])
+
+
+def test_an_hour_that_chance_left_empty_stays_on_the_grid():
+    frame = one_series(np.ones(24 * 28), "h").sample(frac=0.6, random_state=0)
+    assert frame.groupby([frame.date.dt.dayofweek, frame.date.dt.hour]).ngroups < 168
+    assert next_times(frame, 168) == list(pd.date_range(frame.date.max(), periods=169, freq="h")[1:])

@@ -167,3 +167,27 @@ def test_memory_grows_in_step_with_the_number_of_series():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 11 * peaks[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "declared", "categories"),
+    [
+        (["0"] * 7 + ["a", "b", "c"], None, ["0", "a", "b", "c"]),
+        ([0] * 8 + ["0", "a"], None, ["0", "a"]),
+        (["0", "1", "2"] * 3 + ["3+"], None, ["0", "1", "2", "3+"]),
+        ([1.0, 2.0, 7.0, np.nan, 1.0] * 2, "kind", ["1", "2", "7"]),
+    ],
+)
+def test_a_covariate_of_codes_is_categories(values, declared, categories):
+    frame = LONG.assign(kind=values * 9)
+    assert stored(frame, target="sales", known_covariates="kind", categorical=declared)[1].vocabularies == {
+        "kind": categories
+    }
+
+
+@pytest.mark.parametrize("numbers", [np.arange(90) / 7, np.arange(90) % 2])
+def test_a_stray_word_in_a_covariate_of_numbers_is_still_refused(numbers):
+    with pytest.raises(ValueError, match="'price' has 'tbd' in row 5"):
+        stored(
+            LONG.assign(price=pd.Series(numbers, dtype=object).mask(LONG.index == 5, "tbd")), past_covariates="price"
+        )

@@ -8,6 +8,7 @@ from gluonts.ev import metrics
 from gluonts.model import QuantileForecast, evaluate_forecasts
 from pandas.testing import assert_frame_equal
 
+from informer_hf import Forecaster
 from informer_hf.evaluation.metrics import WQL_LEVELS
 
 
@@ -84,3 +85,23 @@ def test_plots_show_the_data_and_keep_names_as_text(tmp_path):
     figure = report.plot(tmp_path / "backtest.png")
     np.testing.assert_allclose(figure.axes[-1].lines[0].get_ydata(), report.by_step.coverage[:7])
     assert all((tmp_path / name).read_bytes().startswith(b"\x89PNG") for name in ("fan.png", "backtest.png"))
+
+
+def test_by_default_a_backtest_takes_as_many_windows_as_fit(fitted, sales):
+    assert fitted.backtest(sales).forecasts.cutoff.nunique() == 3
+    for steps, windows in [(100, 5), (40, 2), (11, 1)]:
+        assert Forecaster.pretrained(10).backtest(one_series(np.ones(steps))).forecasts.cutoff.nunique() == windows
+    with pytest.raises(ValueError, match=r"covers 50 steps, but the longest series has 40.*--windows"):
+        Forecaster.pretrained(10).backtest(one_series(np.ones(40)), windows=5)
+
+
+def test_plots_show_the_chosen_series_and_a_dot_for_each_isolated_value():
+    values = np.where(np.isin(np.arange(20), [3, 5, 18]), np.nan, 1.0)
+    frame = pd.concat([one_series(values).assign(shop=shop, item=item) for shop in "abc" for item in (1, 2)])
+    forecaster = Forecaster.pretrained(2, id_column=["shop", "item"])
+    figure = forecaster.plot(frame, series=[("c", 2), "a"])
+    assert [axes.get_title("left") for axes in figure.axes] == ["c, 2, y", "a, 1, y", "a, 2, y"]
+    assert np.flatnonzero(figure.axes[0].lines[0].get_markevery()).tolist() == [4, 19]
+    assert forecaster.backtest(frame, 1).plot(series="b,1").axes[0].get_title("left") == "b, 1, y"
+    with pytest.raises(ValueError, match=r"no series 'z'.*'a,1'"):
+        forecaster.plot(frame, series="z")

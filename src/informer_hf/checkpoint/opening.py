@@ -1,6 +1,7 @@
 """Opens any folder with a model as a checkpoint, for the table that it knows or for another."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ def open_checkpoint(
         checkpoint = load_checkpoint(folder)
     else:
         checkpoint = wrap(InformerForPrediction.from_pretrained(folder), declared, categories or {})
-        stated = []
+        checkpoint.columns, stated = replace(checkpoint.columns, absent=declared.absent), []
     config = checkpoint.model.config
     horizon = config.prediction_length if horizon is None else horizon
     check_horizon(horizon)

@@ -114,7 +114,7 @@ def score(options: Namespace) -> None:
     written = WrittenForecast.of(options.forecast)
     declared = written.declared(options.freq, options.aggregate, options.absent)
     actuals = _read(options.file, options, declared.roles, str(declared.frequency or ""))
-    report = grade(written, *store_and_schema(actuals, declared))
+    report = grade(written, actuals, declared)
     if options.output:
         write_table(report.by_series, options.output)
     if options.json:

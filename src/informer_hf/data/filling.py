@@ -132,7 +132,7 @@ def labels_by_series(codes: ColumnCodes, grid: Grid, names: list[str]) -> pd.Dat
                 f"Series cannot be grouped by {name!r}: it changes{where}. Name it in id_column (--id), so that each "
                 "of its values has series of its own."
             )
-        labels[name] = pd.api.extensions.take(codes.frame[name].array, some_row, allow_fill=True)
+        labels[name] = codes.frame[name].iloc[some_row].reset_index(drop=True).where(some_row >= 0)
     return pd.DataFrame(labels, pd.RangeIndex(len(grid.keys)))
 
 

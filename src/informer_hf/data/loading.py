@@ -78,6 +78,11 @@ class Declared:
         targets = as_list(target) or ([COUNT] if aggregate == "count" else [])
         ids = None if id_column is None else as_list(id_column)
         roles = Roles(targets, as_list(timestamp_column), ids, *covariates)
+        if others := [name for name in roles.categorical if plain_name(name) not in map(plain_name, roles.covariates)]:
+            raise ValueError(
+                f"{others[0]!r} is declared categorical (--categorical), but it is no covariate. Name it in "
+                "known_covariates (--known), past_covariates (--past) or static_covariates (--static) too."
+            )
         return cls(roles, None if freq is None else Frequency.parse(freq), aggregate, holidays, joint, absent)
 
     @classmethod

@@ -83,11 +83,6 @@ class Roles:
         names = Counter([time, *self.targets, *self.known, *self.past, *dict.fromkeys([*ids, *self.static])])
         if twice := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"Column {twice[0]!r} is given two roles. Give it one.")
-        if others := [name for name in self.categorical if name not in self.covariates]:
-            raise ValueError(
-                f"{others[0]!r} is declared categorical (--categorical), but it is no covariate. Name it in "
-                "known_covariates (--known), past_covariates (--past) or static_covariates (--static) too."
-            )
         if clashes := [name for name in (time, *ids) if name in OUTPUT_NAMES]:
             raise ValueError(f"Forecasts have a column {clashes[0]!r} of their own. Rename yours.")
 

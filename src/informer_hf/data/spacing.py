@@ -38,6 +38,10 @@ IRREGULAR = (
 )
 
 
+class NoSpacingError(ValueError):
+    """Each series has just one time."""
+
+
 def ordered_sample(series: np.ndarray, times: pd.Index) -> tuple[np.ndarray, pd.Index]:
     """The rows of the first few series, sorted by series and time. If all have the same times, a few stand for all."""
     if len(series) > SAMPLE_ROWS:
@@ -75,7 +79,7 @@ def infer_frequency(series: np.ndarray, times: pd.Index, all_times: pd.Index) ->
     """`series` and `times` are an `ordered_sample`. Opening days and hours are judged on `all_times`."""
     distances = gaps(series, numbers_of(times))
     if not len(distances):
-        raise ValueError("No series has two different timestamps, so there is no frequency to infer.")
+        raise NoSpacingError("No series has two different timestamps to infer a frequency from. Give freq (--freq).")
     if times.dtype.kind != "M":
         candidates = [Frequency("step")]
     elif np.mean(distances < SHORTEST_DAY) > 0.1:

@@ -12,6 +12,7 @@ from informer_hf.data.frequency import MONTH_END, Frequency
 from informer_hf.data.grid import lay_out, number_series, steps_of, time_name, times_of
 from informer_hf.data.loading import Declared, TableLike, store_and_schema
 from informer_hf.data.schema import Schema, series_labels
+from informer_hf.data.spacing import NoSpacingError
 from informer_hf.data.store import SeriesStore
 from informer_hf.dates.timestamps import DateOptions, to_times
 from informer_hf.evaluation.metrics import cell_terms, interval_of, scores
@@ -21,6 +22,7 @@ from informer_hf.inference.quantiles import Forecasts
 from informer_hf.tables.arrow import from_arrow
 from informer_hf.tables.codes import ColumnCodes
 from informer_hf.tables.columns import as_numbers, list_names
+from informer_hf.tables.table import Table
 
 METRICS = ["WAPE", "bias", "coverage", "MAE", "WQL"]
 SHOWN_SERIES = 10
@@ -90,11 +92,13 @@ class WrittenForecast:
         """How to read the actuals, so that they fall on this forecast's series and steps."""
         targets = list(self.frame["target_name"].unique())
         declared = Declared.of(targets, self.time, self.ids, None, None, None, freq, aggregate, None, absent=absent)
-        if declared.frequency is None:
-            declared = replace(declared, frequency=self._frequency())
-        if declared.frequency is None and aggregate is not None:
+        frequency = declared.frequency or self._frequency()
+        if frequency is None and aggregate is not None:
             raise ValueError("The forecast has too few dates to show its frequency. Give it as freq (--freq).")
-        return declared
+        if frequency is not None and frequency.unit != "ns":  # "14D" counts from the forecast's first date
+            first = frequency.positions(times_of(self.frame[self.time], frequency)).min()
+            frequency = replace(frequency, phase=int(first % frequency.size))
+        return replace(declared, frequency=frequency)
 
     def _frequency(self) -> Frequency | None:
         with suppress(ValueError):
@@ -125,11 +129,16 @@ def score_forecast(
         The scores of the rows that have an actual value.
     """
     written = WrittenForecast.of(forecast)
-    return grade(written, *store_and_schema(actuals, written.declared(freq, aggregate, absent)))
+    return grade(written, actuals, written.declared(freq, aggregate, absent))
 
 
-def grade(written: WrittenForecast, store: SeriesStore, schema: Schema) -> ScoreReport:
+def grade(written: WrittenForecast, actuals: TableLike | Table, declared: Declared) -> ScoreReport:
     frame, levels = written.frame, list(written.levels)
+    try:
+        store, schema = store_and_schema(actuals, declared)
+    except NoSpacingError:  # one date on each side, and the two must be the same
+        finest = Frequency("ns" if frame[written.time].dtype.kind == "M" else "step")
+        store, schema = store_and_schema(actuals, replace(declared, frequency=finest))
     series, keys = number_series(ColumnCodes(frame), [*written.ids, "target_name"])
     truth = _actual_values(written, series, keys, store, schema)
     if np.isnan(truth).all():

@@ -22,8 +22,8 @@ def without_ended(store: SeriesStore, horizon: int, align: str | None) -> Series
     if align is None and is_gone.any() and not _has_common_end(store, is_gone):
         cautions.append(
             f"The series end on unrelated dates, so each is forecast from its own end, and {is_gone.sum():,} of them "
-            "for dates before the table's last. To leave those out, pass align='calendar' (--align calendar). If a step "
-            "with no row is zero, pass absent='zero' (--absent zero)."
+            "for dates before the table's last. To leave those out, pass align='calendar' (--align calendar). If a "
+            "step with no row is zero, pass absent='zero' (--absent zero)."
         )
         is_gone[:] = False
     has_ended = (is_gone | store.left_out) & ~is_new

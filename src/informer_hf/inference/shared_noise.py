@@ -41,21 +41,32 @@ class SharedNoise:
         return noise.view(len(windows), len(own) // len(windows), -1, horizon).movedim(1, -1)
 
     def surprises(self, windows: Windows) -> np.ndarray:
-        """Changes less their season's usual ones, on the table's last dates: (windows, targets, steps), of size 1."""
+        """Misses less their season's usual ones, on the table's last dates: (windows, targets, steps), of size 1."""
         store, steps = self.cutter.store, len(self.draws)
         seasons = [season for season in store.frequency.seasons if 4 * season <= steps]
         season = max(seasons, default=1)
-        ends = (store.first_steps + store.lengths).max() - store.first_steps[windows.series]
-        values = self.cutter.values(Windows(windows.series, ends, windows.targets), -steps - 1, 0)
-        changes = np.diff(values, axis=1).swapaxes(1, 2)
-        observed, changes = ~np.isnan(changes), np.nan_to_num(changes)
+        ends = store.end - store.first_steps[windows.series]
+        misses = self._misses(Windows(windows.series, ends, windows.targets))
+        observed, misses = ~np.isnan(misses), np.nan_to_num(misses)
         if store.frequency.season > season:  # too long a season to average over, so the last one stands in
-            earlier = Windows(windows.series, ends - store.frequency.season, windows.targets)
-            usual = np.diff(self.cutter.values(earlier, -steps - 1, 0), axis=1).swapaxes(1, 2)
-            observed, changes = observed & ~np.isnan(usual), changes - np.nan_to_num(usual)
+            usual = self._misses(Windows(windows.series, ends - store.frequency.season, windows.targets))
+            observed, misses = observed & ~np.isnan(usual), misses - np.nan_to_num(usual)
         phases = np.eye(season)[np.arange(steps) % season]
-        changes = changes * observed
-        changes = (changes - (changes @ phases / np.maximum(observed @ phases, 1)) @ phases.T) * observed
-        sizes = np.abs(changes).sum(axis=2, keepdims=True) / np.maximum(observed.sum(axis=2, keepdims=True), 1)
-        scaled = (changes / np.where(sizes > 0, sizes, 1)).clip(-LARGEST_SURPRISE, LARGEST_SURPRISE)
+        misses = misses * observed
+        misses = (misses - (misses @ phases / np.maximum(observed @ phases, 1)) @ phases.T) * observed
+        sizes = np.abs(misses).sum(axis=2, keepdims=True) / np.maximum(observed.sum(axis=2, keepdims=True), 1)
+        scaled = (misses / np.where(sizes > 0, sizes, 1)).clip(-LARGEST_SURPRISE, LARGEST_SURPRISE)
         return scaled * math.sqrt(2 / math.pi)
+
+    def _misses(self, windows: Windows) -> np.ndarray:
+        """Each value less its series' level half a horizon earlier, or NaN.
+
+        Changes over one step would hide the slow swings that series share, which rule a large total's error.
+        """
+        steps, horizon = len(self.draws), self.cutter.horizon
+        lead, width = max(1, min(math.ceil(horizon / 2), steps // 8)), max(1, min(horizon, steps // 4))
+        values = self.cutter.values(windows, -steps - lead - width, 0).swapaxes(1, 2)
+        sums, counts = (part.cumsum(axis=2) for part in (np.nan_to_num(values), ~np.isnan(values)))
+        has_begun = counts[..., :steps] > 0  # a level from less than the whole width would be off in every series alike
+        sums, counts = (part[..., width:-lead] - part[..., :steps] for part in (sums, counts))
+        return values[..., -steps:] - np.where(has_begun & (counts > 0), sums / np.maximum(counts, 1), np.nan)

@@ -8,6 +8,7 @@ import pandas as pd
 from informer_hf.data.frequency import DAY, Frequency
 from informer_hf.data.grid import time_name
 from informer_hf.data.store import SeriesStore
+from informer_hf.tables.codes import run_starts
 
 HORIZON = "horizon"
 DAYS_IN_UNIT = {"ns": 1 / DAY, "day": 1, "month": 30.44, "step": 1}
@@ -27,7 +28,7 @@ class Periods:
             return cls(store.frequency.times(store.end + edges[:-1]), edges)
         frequency = period_frequency(period, store.frequency)
         numbers = frequency.periods(store.frequency.times(store.end + steps))
-        starts = np.flatnonzero(np.diff(numbers, prepend=numbers[0] - 1))
+        starts = run_starts(numbers)
         if steps[starts[-1]] <= 0:
             raise ValueError(
                 f"A horizon of {horizon} steps does not reach the end of the period "

@@ -14,7 +14,7 @@ from informer_hf.data.windows import WindowCutter
 from informer_hf.inference.forecasts import Batching, Forecasts, by_series, model_forecasts, sample_chunks, warn_of
 from informer_hf.inference.total_periods import Periods
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.tables.codes import ColumnCodes
+from informer_hf.tables.codes import ColumnCodes, run_starts
 
 AFFORDABLE_DRAWS, FEWEST_SAMPLES, MOST_SAMPLES = 20_000_000, 250, 4000
 TAIL_SAMPLES = 5  # paths beyond the outermost quantile
@@ -42,7 +42,7 @@ class Totals:
         reaches_period = store.first_steps + store.lengths > store.end + periods.coming().edges[0]
         is_kept = np.bincount(groups, ~store.left_out | (reaches_period & (store.lengths > 0))) > 0
         numbers = np.where(is_kept, is_kept.cumsum() - 1, -1)
-        if clashes := [name for name in labels if name in (cutter.schema.time_name, *OUTPUT_NAMES)]:
+        if clashes := [name for name in labels if name in OUTPUT_NAMES]:
             raise ValueError(f"Totals have a column {clashes[0]!r} of their own, so `by` (--total-by) cannot name it.")
         return cls(cutter, keys[is_kept].reset_index(drop=True), numbers[groups], periods)
 
@@ -160,7 +160,7 @@ def _group_sums(groups: np.ndarray, chunks: Iterator[np.ndarray]) -> Iterator[tu
     done, waiting = 0, 0.0
     for chunk in chunks:
         own, done = groups[done : done + len(chunk)], done + len(chunk)
-        starts = np.flatnonzero(np.diff(own, prepend=-1))
+        starts = run_starts(own)
         sums = (
             chunk if len(starts) == len(chunk) else np.stack([part.sum(axis=0) for part in np.split(chunk, starts[1:])])
         )

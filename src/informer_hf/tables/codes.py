@@ -38,18 +38,23 @@ class ColumnCodes:
         return 1 - self.combined(names)[1] / len(self.frame)
 
 
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal values starts."""
+    return np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+
+
 def _encode(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    if column.dtype == object and (starts := _run_starts(column.to_numpy())) is not None:
+    if column.dtype == object and (starts := _long_run_starts(column.to_numpy())) is not None:
         codes, distinct = pd.factorize(column.to_numpy()[starts], use_na_sentinel=False)
         return codes.repeat(np.diff(starts, append=len(column))), distinct
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     return codes, np.asarray(distinct)
 
 
-def _run_starts(values: np.ndarray) -> np.ndarray | None:
-    """Where each run of equal values starts, if they come in runs: comparing neighbours is cheaper than hashing."""
+def _long_run_starts(values: np.ndarray) -> np.ndarray | None:
+    """None unless the values seem to come in runs, where comparing neighbours is cheaper than hashing."""
     with suppress(TypeError):  # pd.NA is neither equal nor unequal
         head = values[:PROBED_ROWS]
         if 2 * (head[1:] != head[:-1]).sum() < len(head):
-            return np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+            return run_starts(values)
     return None

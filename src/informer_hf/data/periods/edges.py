@@ -6,6 +6,7 @@ import pandas as pd
 from informer_hf.data.frequency import Frequency
 from informer_hf.data.periods.cadence import cadence_of, points_between
 from informer_hf.data.spacing import numbers_of
+from informer_hf.tables.codes import run_starts
 
 HARMLESS_SHARE = 0.02  # of a period
 CHANCE_GAPS = 4  # events at random leave this many of their mean gaps empty in 2% of periods
@@ -14,7 +15,8 @@ UNUSUAL_SPREAD = 1.5
 
 def partial_edges(times: pd.Index, frequency: Frequency) -> tuple[bool, bool]:
     """Whether the rows begin late in their first period, and whether they stop early in their last."""
-    times = times.unique().sort_values()
+    times = times if times.is_monotonic_increasing else times.sort_values()
+    times = times[run_starts(numbers_of(times))]
     steps = frequency.periods(times)
     if steps[0] == steps[-1]:
         return False, False
@@ -27,7 +29,8 @@ def partial_edges(times: pd.Index, frequency: Frequency) -> tuple[bool, bool]:
         late, early = np.append(before, after) > HARMLESS_SHARE * points_between(cadence, starts, stops)
         return bool(late), bool(early)
 
-    periods, firsts, counts = np.unique(steps, return_index=True, return_counts=True)
+    firsts = run_starts(steps)
+    periods, counts = steps[firsts], np.diff(firsts, append=len(steps))
     starts, stops = (numbers_of(frequency.starts(periods + later)) for later in (0, 1))
     stamps, length = numbers_of(times), np.median(stops - starts)
     tolerance = length * max(HARMLESS_SHARE, CHANCE_GAPS / np.median(counts))

@@ -21,31 +21,42 @@ def merge_repeats(
     taken[cells] = True
     if np.count_nonzero(taken) == len(cells):
         return grid, columns
-    rows = pd.DataFrame(dict(enumerate(columns.values()))).assign(cell=cells)
-    if aggregate is None:
-        shared = rows[rows.duplicated("cell", keep=False)].drop_duplicates()
-        clashing = shared.index[shared.duplicated("cell")].to_numpy()
-        if len(clashing) and not _is_a_clock_change(grid, clashing, cells):
-            row = clashing[0]
-            raise ValueError(
-                f"There are several different rows{series_name(grid.keys, grid.series[row])} at "
-                f"{time_name(grid.times[row])} ({len(clashing):,} repeats in all). Name the columns that tell the "
-                "series apart with id_column (--id), or combine the rows with aggregate='sum', 'count', 'mean' or "
-                "'last' (--aggregate)."
-            )
-        note = "the hour that clock changes repeat is averaged" if len(clashing) else "exact duplicate rows dropped"
-    else:
-        rows = rows.iloc[np.argsort(numbers_of(grid.times), kind="stable")]
-        note = f"rows of one step combined by {aggregate}"
-    groups, merged = rows.groupby("cell"), {}
-    for at, (name, column) in enumerate(columns.items()):
-        by_type = "mean" if column.dtype.kind == "f" else "last"
-        how = aggregate if aggregate and name in targets else by_type
-        merged[name] = (groups[at].sum(min_count=1) if how in ("sum", "count") else groups[at].agg(how)).to_numpy()
-    some_row = np.empty(len(taken), np.int64)
-    some_row[cells] = np.arange(len(cells))
-    kept = some_row[taken]
+    note = _check_repeats(grid, columns, cells) if aggregate is None else f"rows of one step combined by {aggregate}"
+    groups = (taken.cumsum() - 1)[cells]
+    merged = {
+        name: _merged(column, groups, grid.times, aggregate if aggregate and name in targets else None)
+        for name, column in columns.items()
+    }
+    kept = np.empty(np.count_nonzero(taken), np.int64)
+    kept[groups] = np.arange(len(groups))
     return replace(grid, series=grid.series[kept], steps=grid.steps[kept], notes=[*grid.notes, note]), merged
+
+
+def _merged(column: np.ndarray, groups: np.ndarray, times: pd.Index, aggregate: str | None) -> np.ndarray:
+    if aggregate == "last" or column.dtype.kind != "f":
+        order = np.argsort(numbers_of(times), kind="stable")
+        return pd.Series(column[order]).groupby(groups[order]).last().to_numpy()
+    present = ~np.isnan(column)
+    sums, counts = np.bincount(groups, np.where(present, column, 0)), np.bincount(groups, present)
+    values = sums if aggregate in ("sum", "count") else sums / np.maximum(counts, 1)
+    return np.where(counts > 0, values, np.nan).astype(column.dtype)
+
+
+def _check_repeats(grid: Grid, columns: dict[str, np.ndarray], cells: np.ndarray) -> str:
+    """Without `aggregate`, only harmless repeats may be merged. Returns a note on them."""
+    rows = pd.DataFrame(dict(enumerate(columns.values()))).assign(cell=cells)
+    shared = rows[rows.duplicated("cell", keep=False)].drop_duplicates()
+    clashing = shared.index[shared.duplicated("cell")].to_numpy()
+    if not len(clashing):
+        return "exact duplicate rows dropped"
+    if _is_a_clock_change(grid, clashing, cells):
+        return "the hour that clock changes repeat is averaged"
+    raise ValueError(
+        f"There are several different rows{series_name(grid.keys, grid.series[clashing[0]])} at "
+        f"{time_name(grid.times[clashing[0]])} ({len(clashing):,} repeats in all). Name the columns that tell the "
+        "series apart with id_column (--id), or combine the rows with aggregate='sum', 'count', 'mean' or 'last' "
+        "(--aggregate)."
+    )
 
 
 def _is_a_clock_change(grid: Grid, clashing: np.ndarray, cells: np.ndarray) -> bool:
