@@ -1,16 +1,29 @@
 """Opens any folder with a model as a checkpoint, for the table that it knows or for another."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from informer_hf.checkpoint.format import Checkpoint, is_saved_forecaster, load_checkpoint
+from informer_hf.checkpoint.format import Checkpoint, is_saved_forecaster, load_checkpoint, locate
 from informer_hf.checkpoint.wrapping import wrap
 from informer_hf.data.loading import Declared
 from informer_hf.inference.forecasts import check_horizon
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.adapting.shapes import general_model
 from informer_hf.training.recipe import BOUND_FIELDS
+
+
+def find_folder(source: str | Path, **hub_options: Any) -> Path:
+    """A folder, or the cached copy of a Hub repository. Beside a folder `out`, "out/model" is a local path."""
+    path = Path(source).expanduser()
+    is_local = len(path.parts) == 2 and path.parent.is_dir() and hub_options.get("revision") is None
+    if is_local and not path.is_dir():
+        raise FileNotFoundError(
+            f"There is no folder {str(source)!r}, though there is {str(path.parent)!r}. Check the name or, if it is a "
+            "Hub repository, pass revision='main' (--revision main)."
+        )
+    return locate(source, **hub_options)
 
 
 def open_checkpoint(
@@ -23,7 +36,7 @@ def open_checkpoint(
         checkpoint = load_checkpoint(folder)
     else:
         checkpoint = wrap(InformerForPrediction.from_pretrained(folder), declared, categories or {})
-        stated = []
+        checkpoint.columns, stated = replace(checkpoint.columns, absent=declared.absent), []
     config = checkpoint.model.config
     horizon = config.prediction_length if horizon is None else horizon
     check_horizon(horizon)
