@@ -10,9 +10,10 @@ from torch.nn.functional import layer_norm
 from ..configuration import InformerConfig
 from ..forecast.draft import LinearDraft
 from ..forecast.heads import Params, normal_scores
-from ..inputs import Inputs
+from ..inputs import Inputs, can_check_data
 from ..network.dropout import dropout
 from ..network.readout import StepReadout
+from ..plainness import is_plain
 from ..prior.rows import compressed
 from ..tokens import Steps
 
@@ -74,6 +75,8 @@ class Adapter(nn.Module):
         )
         unit = spread + LEAST_UNIT * steps.seasonal_scale
         to_draft = (steps.draft - median) * has_history
+        if self._is_silent():
+            return (ladder + self.draft_share * to_draft).split(1, dim=2)
 
         states = dropout(layer_norm(prior.states.float(), prior.states.shape[-1:]), STATE_DROPOUT, self.training)
         told = [states, 4 * compressed(to_draft / unit), 4 * (unit / steps.seasonal_scale).log().clamp(-4, 4)]
@@ -89,6 +92,12 @@ class Adapter(nn.Module):
         gaps = gaps * stretch.clamp(-LARGEST_STRETCH, LARGEST_STRETCH).exp()
         rungs = nn.functional.pad(gaps.cumsum(dim=2), (1, 0))
         return (centre + rungs - rungs[..., middle : middle + 1]).split(1, dim=2)
+
+    def _is_silent(self) -> bool:
+        """Whether the network's output is zero, so that it need not run."""
+        if torch.is_grad_enabled() or not can_check_data(self.draft_share) or not is_plain(self.output):
+            return False
+        return not any(weight.any() for weight in self.output.parameters())
 
     def _without_level(self, static: Tensor) -> Tensor:
         """A series' level and scale would give away which one it is, and make forecasts depend on the units."""

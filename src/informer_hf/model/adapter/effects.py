@@ -73,7 +73,7 @@ class Effects(nn.Module):
         of_reals = values * weight[sum(self.cardinalities) :]
         of_covariates = torch.cat([of_categories, of_reals], dim=2).sum(dim=2, keepdim=True)
         unit, steps = effect_unit(past, observed, self.config.effects), past.shape[1]
-        if not can_check_data() or self.variety > 0:
+        if not can_check_data(past) or self.variety > 0:
             undated = in_effect_units(past, unit, self.config.effects) - of_dates[:, :steps]
             of_covariates = of_covariates * own_response(undated, of_covariates[:, :steps], observed, self.variety)
         before, ahead = (of_dates + of_covariates).to(past.dtype).tensor_split([steps], dim=1)

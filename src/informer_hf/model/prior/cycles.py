@@ -47,7 +47,7 @@ def past_cycles(history: History, parts: Decomposition, steps: Tensor, short_ahe
     short, long, span, noise = torch.cat([lengths, history.span, parts.noise], dim=1)[windows].split(1, dim=1)
     length = lengths[windows, seasons][:, None]
     lags = cycle_lags(short, length, is_long=seasons[:, None] == 1)
-    if can_check_data():
+    if can_check_data(lags):
         lags = within_reach(lags, span + steps.amax(dim=1, keepdim=True))
 
     recent = (short / 4).round().clamp(3, 12)
@@ -90,7 +90,7 @@ def past_cycles(history: History, parts: Decomposition, steps: Tensor, short_ahe
 def seasonal_rows(lengths: Tensor) -> tuple[Tensor, Tensor]:
     """The window and the season of each row. An exported graph cannot choose, so it takes them all."""
     rows = torch.arange(lengths.shape[0] * SEASONS, device=lengths.device)
-    if can_check_data():
+    if can_check_data(lengths):
         rows = rows[(lengths.flatten() > 1) | (rows == 0)]  # one row stays, so that every weight has a gradient
     return rows // SEASONS, rows % SEASONS
 

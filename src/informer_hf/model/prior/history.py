@@ -57,7 +57,7 @@ def read_history(past_values: Tensor, past_observed: Tensor, season_lengths: Ten
     spikes = (softened - calm) / change * observed
     has_many = spikes.sign().abs().sum(dim=1, keepdim=True) >= FEWEST_PERIODIC_SPIKES
     period = searched(has_many, spike_period, spikes.float(), observed)
-    if not can_check_data() or period.any():
+    if not can_check_data(period) or period.any():
         long_season = period.where(period > 0, long_season)
         calm, softened = without_spikes(values, observed, change, season, long_season)
     never_negative = values.amin(dim=1, keepdim=True) >= 0

@@ -13,7 +13,7 @@ TINY = 1e-12
 
 def where_needed(needed: Tensor, compute: Callable[..., tuple[Tensor, ...]], *tensors: Tensor) -> tuple[Tensor, ...]:
     """`compute(*tensors)` for windows that `needed`, (batch, 1), marks, at least one, and zeros for the others."""
-    if not can_check_data():
+    if not can_check_data(needed):
         return tuple(part * needed.view(-1, *[1] * (part.ndim - 1)) for part in compute(*tensors))
     if needed.all():
         return compute(*tensors)
@@ -24,7 +24,7 @@ def where_needed(needed: Tensor, compute: Callable[..., tuple[Tensor, ...]], *te
 
 def searched(needed: Tensor, search: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
     """`where_needed` for a search whose result is (batch, 1), which most batches can skip."""
-    if can_check_data() and not needed.any():
+    if can_check_data(needed) and not needed.any():
         return needed.float()
     return where_needed(needed, lambda *rows: (search(*rows),), *tensors)[0]
 

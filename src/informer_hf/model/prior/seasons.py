@@ -35,7 +35,7 @@ class Season:
 
 def fit_season(rows: Tensor, history: History, length: Tensor) -> Season:
     length = length.where(length.round() < history.span, 1)
-    if can_check_data() and not (length > 1).any():
+    if can_check_data(rows) and not (length > 1).any():
         nothing = rows.new_zeros(()).expand(len(rows), BANDS, rows.shape[1])
         return Season(length, nothing, nothing[..., :1], nothing, nothing[..., :1])
     arguments = (rows, history.observed, history.sources, history.span, length)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..inputs import Inputs
+from ..inputs import Inputs, can_check_data, without_autocast
 from ..scaling import Scaling
 from .cycles import Cycles, past_cycles
 from .decomposition import HALF_LIVES, Decomposition, decompose
@@ -50,7 +50,7 @@ class PriorWindow:
 
 @torch.no_grad()
 def prior_window(inputs: Inputs) -> PriorWindow:
-    with torch.autocast(inputs.past_values.device.type, enabled=False):
+    with without_autocast(inputs.past_values.device):
         values, observed = (pad(past[..., 0], (1, 0)) for past in (inputs.past_values, inputs.past_observed))
         history = read_history(values, observed, inputs.season_lengths)
         parts = decompose(history)
@@ -98,7 +98,7 @@ def prior_window(inputs: Inputs) -> PriorWindow:
 
 def horizon_blend(steps: Tensor) -> Tensor:
     places = steps.clamp(max=FARTHEST_STEP).log() / math.log(HORIZON_GROWTH)
-    tokens = HORIZON_TOKENS if torch.compiler.is_compiling() else math.ceil(places.max() - 1e-4) + 1
+    tokens = math.ceil(places.max() - 1e-4) + 1 if can_check_data(steps) else HORIZON_TOKENS
     return (1 - (places[..., None] - torch.arange(tokens, device=steps.device)).abs()).clamp(min=0)
 
 

@@ -21,7 +21,7 @@ from informer_hf.training.draft_solver import SolvedDraft, refit_draft
 from informer_hf.training.drafting import choose_draft
 from informer_hf.training.splits import Examples
 
-TRAINING_WORK, VALIDATION_WORK = 3.5e6, 8e5
+TRAINING_WORK, TRAINING_WORK_WITH_COVARIATES, VALIDATION_WORK = 2e6, 4e6, 6e5
 DRAFT_SHARES = (0.0, 0.25, 0.5, 0.75)  # an average of two good forecasts is safer than either
 REFIT_TOLERANCE = 1.02
 
@@ -73,7 +73,9 @@ def validation_windows(examples: Examples, splits: np.ndarray) -> Windows:
 def network_run(model: InformerForPrediction, job: Job, splits: np.ndarray) -> NetworkRun:
     examples = job.examples(model, splits)
     early, tail = examples.until(splits), validation_windows(examples, splits)
-    work = VALIDATION_WORK if job.options.max_steps == 0 else TRAINING_WORK
+    work = TRAINING_WORK_WITH_COVARIATES if job.schema.roles.covariates else TRAINING_WORK
+    if job.options.max_steps == 0:
+        work = VALIDATION_WORK
     training = Priors.of(model, early, early.leaning_late(affordable_windows(examples, work)))
     validation = Priors.of(model, examples, tail)
     judged = (training, validation, effective_size(examples, tail))

@@ -48,7 +48,7 @@ def effects_stage(model: InformerForPrediction, job: Job, splits: np.ndarray) ->
 
 
 def solve_effects(model: InformerForPrediction, examples: Examples, splits: np.ndarray) -> SolvedEffects | None:
-    """The better of added and multiplied effects, or None if neither earns its place. It sets the knots and the variety."""
+    """Added or multiplied effects, or None if neither earns its place. It sets the model's knots and variety."""
     effects = model.effects
     assert effects is not None
     place_knots(effects, examples)

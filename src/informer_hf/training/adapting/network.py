@@ -20,9 +20,11 @@ from informer_hf.training.options import FitOptions
 from informer_hf.training.schedules import Schedule
 from informer_hf.training.splits import Examples
 
-SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
+SHARES = (0.0, 0.35, 0.7, 1.0)
 BATCH_CELLS, BATCH_SIZES = 1536, (8, 128)
-MOST_STEPS, BASE_STEPS, PASSES = 600, 60, 8
+BASE_STEPS, PASSES = 60, 24
+MOST_STEPS, MOST_STEPS_WITH_COVARIATES = 450, 1400  # how covariates act together takes longer to learn
+CHECKS, PATIENCE = 14, 3
 LEARNING_RATE = 3e-3
 REFIT_SHARE = 0.3  # of the steps and of the time limit
 CHECKED_CELLS = 15_000
@@ -76,7 +78,8 @@ class NetworkRun:
         """Of both phases."""
         if self.options.max_steps is not None:
             return self.options.max_steps
-        return min(MOST_STEPS, int(BASE_STEPS + PASSES * len(self.training) / self.batch_size))
+        most = MOST_STEPS_WITH_COVARIATES if self.examples.cutter.schema.roles.covariates else MOST_STEPS
+        return min(most, int(BASE_STEPS + PASSES * len(self.training) / self.batch_size))
 
     def select(
         self, start: InformerForPrediction, draft: SolvedDraft | None
@@ -124,6 +127,7 @@ class NetworkRun:
             return hide_categories(priors.batch(examples, rng.integers(len(priors), size=size), draft), rng)
 
         phase = Phase(name, schedule, batches, validate, VALIDATION_NOISE / math.sqrt(self.validation_size))
+        phase.steps_between_checks, phase.patience = math.ceil(max(schedule.steps / CHECKS, 10)), PATIENCE
         phase.deadline = self.started + time_share * (options.time_limit or math.inf)
         if options.checkpoint_dir:
             phase.fingerprint = fingerprint_of(examples, model, schedule, self.batch_size, options, self.accelerator)
