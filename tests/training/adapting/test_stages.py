@@ -165,6 +165,18 @@ def test_a_new_series_takes_its_peers_week(rng):
     np.testing.assert_allclose(quick_fit(frame).predict(frame)["0.5"][-7:], 300 * week[120:], rtol=0.15)
 
 
+def test_each_series_responds_to_a_promotion_in_its_own_measure(rng):
+    promo, uplifts = rng.random((8, 207)) < 0.15, np.linspace(0.1, 1, 8)[:, None]
+    promo[:, 200:] = True
+    right = 100 * (1 + uplifts * promo)
+    frame = panel_of(right * rng.normal(1, 0.03, right.shape)).assign(promo=promo.ravel())
+    is_past = np.tile(np.arange(207) < 200, 8)
+    forecaster = quick_fit(frame[is_past], max_steps=0, known_covariates="promo")
+    np.testing.assert_allclose(
+        forecaster.predict(frame[is_past], frame[~is_past])["0.5"], right[:, 200:].ravel(), rtol=0.07
+    )
+
+
 def test_the_network_learns_what_no_effect_can(rng):
     first, second = rng.choice([-1.0, 1.0], (2, 1207))
     frame = one_series(100 + 10 * first * second + rng.normal(size=1207)).assign(first=first, second=second)

@@ -22,8 +22,9 @@ from informer_hf.training.splits import Examples
 
 SHARES = (0.0, 0.35, 0.7, 1.0)
 BATCH_CELLS, BATCH_SIZES = 1536, (8, 128)
-BASE_STEPS, PASSES = 60, 24
-MOST_STEPS, MOST_STEPS_WITH_COVARIATES = 450, 1400  # how covariates act together takes longer to learn
+BASE_STEPS = 60
+# The most steps, and the most passes over the windows. How covariates act together takes longer to learn.
+PLAIN_BUDGET, COVARIATE_BUDGET = (500, 8), (1400, 24)
 CHECKS, PATIENCE = 14, 3
 LEARNING_RATE = 3e-3
 REFIT_SHARE = 0.3  # of the steps and of the time limit
@@ -78,8 +79,8 @@ class NetworkRun:
         """Of both phases."""
         if self.options.max_steps is not None:
             return self.options.max_steps
-        most = MOST_STEPS_WITH_COVARIATES if self.examples.cutter.schema.roles.covariates else MOST_STEPS
-        return min(most, int(BASE_STEPS + PASSES * len(self.training) / self.batch_size))
+        most, passes = COVARIATE_BUDGET if self.examples.cutter.schema.roles.covariates else PLAIN_BUDGET
+        return min(most, int(BASE_STEPS + passes * len(self.training) / self.batch_size))
 
     def select(
         self, start: InformerForPrediction, draft: SolvedDraft | None
