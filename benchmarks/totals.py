@@ -59,6 +59,8 @@ def held(forecaster: Forecaster, history: pd.DataFrame, truth: pd.DataFrame, lev
                 "period": period or "step",
                 "totals": len(actual),
                 "coupled": ((totals["0.1"] <= actual) & (actual <= totals["0.9"])).sum(),
+                "excess": (totals["mean"] - actual).sum(),
+                "size": actual.sum(),
                 "independent": ((low <= actual) & (actual <= high)).sum(),
             }
 
@@ -73,7 +75,7 @@ def report(folder: Path, name: str, fits: bool) -> None:
     rows = [row for pair in windows(frame, origins, stride) for row in held(forecaster, *pair, levels)]
     for (by, period), sums in pd.DataFrame(rows).groupby(["by", "period"], sort=False).sum().iterrows():
         shares = (f"{sums[kind] / sums['totals']:.2f}" for kind in ("coupled", "independent"))
-        print_row(name, by, period, sums["totals"], *shares)
+        print_row(name, by, period, int(sums["totals"]), *shares, f"{sums['excess'] / sums['size']:+.1%}")
 
 
 if __name__ == "__main__":
@@ -82,6 +84,6 @@ if __name__ == "__main__":
     parser.add_argument("--no-fit", action="store_true")
     options = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
-    print_row("data", "summed by", "over", "totals", "coupled", "independent")
+    print_row("data", "summed by", "over", "totals", "coupled", "independent", "bias")
     for task in TASKS:
         report(options.folder, task, not options.no_fit)
