@@ -46,9 +46,10 @@ def test_files_give_the_scores_of_their_tables_even_on_the_first_night(tmp_path,
     )
 
 
-def test_a_forecast_of_one_date_and_one_series_is_scored_on_that_date():
+def test_a_forecast_of_one_date_and_one_series_is_scored_on_that_date(tmp_path):
     forecast, actuals = (table[table.shop == "NA"].drop(columns="shop") for table in (FORECAST, ACTUALS))
-    assert score_forecast(forecast[:1], actuals).metrics.MAE == 5
+    write_table(forecast[:1], tmp_path / "one_row.csv")
+    assert score_forecast(tmp_path / "one_row.csv", actuals).metrics.MAE == 5
     assert score_forecast(forecast[:1], actuals[:1]).metrics.MAE == 5
 
 

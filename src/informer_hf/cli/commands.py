@@ -30,6 +30,8 @@ def forecast(options: Namespace) -> None:
     _check_paths(options)
     table = _read(options.file, options, _roles(options))
     future = _read_future(options, _roles(options))
+    if options.aggregate and _total_by(options) and not options.id:  # the model must keep the groups apart
+        options.id = store_and_schema(table, Declared.of(**_declared(options)), labels=_total_by(options))[1].ids
     forecaster = _new(options)
     if not options.no_fit:
         _check_before_training(forecaster.declared, table, future, options)

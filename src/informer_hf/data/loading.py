@@ -126,6 +126,7 @@ def store_and_schema(
 ) -> tuple[SeriesStore, Schema]:
     """All of the data, and a schema that has learned from all but the last `holdout` steps."""
     schema = deepcopy(start) if isinstance(start, Schema) else None
+    cautions: list[str] = []
 
     def piece(table: Table) -> SeriesStore:
         nonlocal schema
@@ -136,6 +137,8 @@ def store_and_schema(
             schema = Schema(roles, time, grid.frequency, start.aggregate, start.holidays, start.joint)
             schema.absent = start.absent
             rows = Rows.of(codes, grid, schema)
+            if is_aggregated and start.roles.ids is None and not roles.ids:
+                cautions.extend(_unused_label_cautions(codes.frame, roles))
         else:
             rows = Rows.read(table, schema, labels)
         if rows.binning is not None:
@@ -147,6 +150,7 @@ def store_and_schema(
 
     store = joined(map(piece, _tables(data, start)))
     assert schema is not None
+    store.cautions += cautions
     if schema.holidays and schema.frequency.unit == "step":
         raise ValueError("Holidays need dates, but the time column holds integer steps.")
     return store, schema
@@ -231,6 +235,13 @@ def describe(store: SeriesStore, schema: Schema) -> str:
         f"frequency {store.frequency}",
     ]
     return "; ".join([*facts, " to ".join(span(store)), *store.notes])
+
+
+def _unused_label_cautions(frame: pd.DataFrame, roles: Roles) -> list[str]:
+    used = {*roles.targets, *roles.covariates}
+    labels = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O" and name not in used]
+    advice = "To forecast their values apart, name them in id_column (--id)."
+    return [f"All rows are joined into one series, whatever their {list_names(labels, 4)}. {advice}"] if labels else []
 
 
 def _tables(data: Any, columns: Declared | Schema) -> Iterator[Table]:

@@ -62,6 +62,8 @@ class Roles:
             ids = [name for name in table.ids if name in free or name in static]
         else:
             ids = _lasting_ids(codes, time, _infer_ids(codes, time, free, static), is_aggregated)
+        if self.ids is None and is_aggregated:  # orders that are to be summed by region are series by region
+            ids = list(dict.fromkeys([*ids, *(name for name in match_columns(timed, labels) if name in free)]))
         texts = [name for name in free if name not in ids and not is_mostly_numbers(timed[name])]
         if any(_is_blank(codes[name][1]).any() for name in [*ids, *texts]):
             _check_labels_are_filled(timed[[*ids, *texts]], timed[time])

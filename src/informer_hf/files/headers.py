@@ -55,7 +55,7 @@ def find_header(rows: list[list[str]]) -> Header:
     valued = np.flatnonzero((date | number).any(axis=1))
     if not len(valued):
         return Header(_names(rows[first]), first, first + 1, None)
-    typical = valued[len(valued) // 3 :]
+    typical = valued[(len(valued) + 1) // 3 :]  # without a header that has numbers among its names
     dates = np.flatnonzero((date[typical].mean(axis=0) > 0.5) | (date[valued].mean(axis=0) > 0.5))
     numbers = np.flatnonzero(number[typical].sum(axis=0) > text[typical].sum(axis=0))
     key = next(map(int, (*dates, *numbers)), None)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 from python_calamine import CalamineWorkbook
 
+from informer_hf.dates.spellings import looks_like_date
 from informer_hf.files.decoding import ENCODING_ADVICE, check_unpacked_size
 from informer_hf.files.headers import SAMPLE_COLUMNS, SAMPLE_ROWS, Header, cell_kind, count_rows, data_rows, find_header
 from informer_hf.tables.columns import list_names, plain_name
@@ -117,7 +118,10 @@ def _count_values(rows: list[list[str]]) -> int:
 def _find_separator(lines: list[str]) -> str:
     """The separator that leaves the most dates and numbers whole. Counting marks is fooled by decimal commas."""
     lines = [line[:2000] for line in lines if line.strip()]
+    has_one_name = bool(lines) and bool(re.fullmatch(r"\w+", lines[0].strip()))
     lines = lines[len(lines) // 3 :][-60:]
+    if has_one_name and all(map(looks_like_date, lines)):  # times of events, where a space is only before the clock
+        return ","
     scores: dict[str, int] = {}
     for mark in _SEPARATORS:
         rows = [row for row in csv.reader(lines, delimiter=mark, skipinitialspace=True) if len(row) > 1]

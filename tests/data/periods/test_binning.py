@@ -90,6 +90,13 @@ def test_rows_are_counted_with_or_without_a_column_to_count(target):
     assert schema.roles.targets == [target or "count"]
 
 
+def test_a_file_of_nothing_but_times_is_counted_by_the_hour(tmp_path):
+    frame = orders(3, 1200)[["date"]]
+    frame.rename(columns={"date": "when"}).to_csv(tmp_path / "calls.csv", index=False)
+    store, schema = stored(tmp_path / "calls.csv", freq="h", aggregate="count")
+    assert (schema.time_name, series_of(store).tolist()) == ("when", frame.resample("h", on="date").size().tolist())
+
+
 @pytest.mark.parametrize(
     ("alias", "start", "days", "first", "last"),
     [
@@ -118,6 +125,20 @@ def test_a_shop_that_closes_in_the_evening_has_finished_its_day_but_not_at_noon(
     assert stored(frame[frame.date < stop], **DAILY_SUMS)[0].lengths.tolist() == [days]
 
 
+@pytest.mark.parametrize("alias", ["D", "B"])
+def test_a_short_or_closed_weekend_does_not_hide_an_unfinished_tuesday(alias):
+    frame = orders(100, 40, hours=(9, 17))
+    frame = frame[(frame.date.dt.dayofweek < 5) | ((frame.date.dt.hour < 11) & (alias == "D"))]
+    store, _ = stored(frame[frame.date < "2022-04-12 11:30"], target="y", freq=alias, aggregate="sum")
+    assert series_of(store).index[-1] == pd.Timestamp("2022-04-11")
+
+
+def test_orders_that_are_summed_by_a_label_need_no_id():
+    frame = pd.concat([orders(60, 5, "a"), orders(60, 50, "b")]).rename(columns={"id": "region"})
+    totals = Forecaster.pretrained(7, **DAILY_SUMS).predict_totals(frame, by="region", period="horizon", num_samples=9)
+    assert totals.set_index("region")["mean"].to_dict() == pytest.approx({"a": 7 * 12.5, "b": 7 * 125}, rel=0.3)
+
+
 def test_a_month_that_ends_on_a_weekend_is_whole_for_a_firm_that_works_on_weekdays():
     frame = orders(485, 20, start="2022-01-01").query("date.dt.dayofweek < 5")  # to Sunday 30 April
     assert series_of(stored(frame, target="y", freq="MS", aggregate="sum")[0]).index[-1] == pd.Timestamp("2023-04-01")
@@ -139,6 +160,7 @@ def test_labels_that_split_orders_into_single_rows_are_not_taken_for_ids():
         stored(frame)
     store, schema = stored(frame, aggregate="sum")
     assert (schema.ids, schema.roles.targets, store.values.sum()) == ([], ["y"], frame.y.sum())
+    assert "whatever their 'who', 'what'" in store.cautions[-1]
 
 
 def test_a_day_with_no_order_takes_the_promotion_that_other_items_show():

@@ -11,6 +11,7 @@ from informer_hf.tables.codes import run_starts
 HARMLESS_SHARE = 0.02  # of a period
 CHANCE_GAPS = 4  # events at random leave this many of their mean gaps empty in 2% of periods
 UNUSUAL_SPREAD = 1.5
+FEWEST_PEERS = 8
 
 
 def partial_edges(times: pd.Index, frequency: Frequency) -> tuple[bool, bool]:
@@ -32,13 +33,19 @@ def partial_edges(times: pd.Index, frequency: Frequency) -> tuple[bool, bool]:
     firsts = run_starts(steps)
     periods, counts = steps[firsts], np.diff(firsts, append=len(steps))
     starts, stops = (numbers_of(frequency.starts(periods + later)) for later in (0, 1))
-    stamps, length = numbers_of(times), np.median(stops - starts)
-    tolerance = length * max(HARMLESS_SHARE, CHANCE_GAPS / np.median(counts))
+    stamps = numbers_of(times)
     leads, tails = stamps[firsts] - starts, stops - stamps[firsts + counts - 1]
-    return _is_unusual(leads[0], leads[1:], tolerance), _is_unusual(tails[-1], tails[:-1], tolerance)
+    length, phases = float(np.median(stops - starts)), periods % frequency.season
+    return _is_unusual(leads, counts, phases, length), _is_unusual(tails[::-1], counts[::-1], phases[::-1], length)
 
 
-def _is_unusual(silence: int, others: np.ndarray, tolerance: float) -> bool:
-    """A shop is silent every evening, so a silence is judged beside those at the same end of the other periods."""
-    usual, long = np.quantile(others, [0.5, 0.95])
-    return bool(silence - usual > max(tolerance, UNUSUAL_SPREAD * (long - usual)))
+def _is_unusual(silences: np.ndarray, counts: np.ndarray, phases: np.ndarray, length: float) -> bool:
+    """Whether the first period's silence is too long. A shop is silent every evening, and longer on Sundays.
+
+    So it is judged beside those at the same end of other periods, of the same weekday or hour if there are enough.
+    """
+    peers = np.flatnonzero(phases == phases[0])[1:]
+    peers = peers if len(peers) >= FEWEST_PEERS else np.arange(1, len(phases))
+    usual, long = np.quantile(silences[peers], [0.5, 0.95])
+    by_chance = length * max(HARMLESS_SHARE, CHANCE_GAPS / np.median(counts[peers]))
+    return bool(silences[0] - usual > max(by_chance, UNUSUAL_SPREAD * (long - usual)))
