@@ -353,10 +353,8 @@ class Forecaster:
         Returns:
             A row for each group, target and period: `by`, time, `target_name`, `mean` and the levels.
         """
-        batching, levels = (
-            Batching(batch_size=batch_size, seed=seed, accelerator=accelerator),
-            checked_levels(quantile_levels),
-        )
+        levels = checked_levels(quantile_levels)
+        batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
         cutter = cutter_of(self.model, self.columns, data, future, prediction_length, True, "calendar", as_list(by))
         totals = Totals.of(cutter, period)
         return totals.table(totals.forecasts(self.model, levels, num_samples, **batching), levels)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from informer_hf.data.future import FutureRows, check_known, is_missing
+from informer_hf.data.future import FutureRows, check_known, is_missing, without_excused
 from informer_hf.data.grid import Grid, series_name
 from informer_hf.data.periods.binning import Binning
 from informer_hf.data.periods.events import from_peers
@@ -54,20 +54,17 @@ def fill_store(
     roles = schema.roles
     columns = targets | {name: schema.encode(name, frame[name]) for name in roles.covariates}
     grid, columns = _one_row_a_step(grid, columns, schema, binning)
-    observed, sizes = observed_lengths(grid, [columns[name] for name in roles.targets]), grid.last - grid.first + 1
+    observed = observed_lengths(grid, [columns[name] for name in roles.targets])
     table_end = int((grid.first + observed)[observed > 0].max(initial=grid.first.min()))
     future = None if ahead.future is None else FutureRows.of(ahead.future, grid, schema)
-    lengths = sizes
-    if future is not None:
-        lengths = future.origins(grid.first, observed, sizes)
-    elif roles.known:  # trailing rows with no target carry them, also for a series that is yet to start
-        lengths = np.where((observed > 0) | (grid.first >= table_end), observed, sizes)
+    lengths = _origins(grid, observed, table_end, bool(roles.known), future)
     if binning is not None:
         lengths = binning.lengths(grid.first, lengths)
-    sizes = np.maximum(sizes, lengths)
-    if roles.known:  # totals forecast a series that stops a little early from the table's end
-        lags = table_end - grid.first - lengths
-        sizes = np.maximum(sizes, lengths + np.where(lags < ahead.horizon, np.maximum(lags, 0), 0) + ahead.horizon)
+    sizes = np.maximum(grid.last - grid.first + 1, lengths)
+    if roles.known:
+        lags = np.maximum(table_end - grid.first - lengths, 0)
+        caught_up = lengths + np.where(lags < ahead.horizon, lags, 0)  # totals start at the table's end
+        sizes = np.maximum(sizes, caught_up + ahead.horizon)
     offsets = np.concatenate([[0], sizes.cumsum()])
     rows = (offsets[:-1] - grid.first)[grid.series] + grid.steps
 
@@ -82,13 +79,14 @@ def fill_store(
     if future is not None:
         future.write(cells, offsets, grid.first, lengths)
     lacks_future = np.zeros(len(lengths), bool)
-    present = table_end + 1 if binning is not None and binning.is_unfinished else table_end
-    for name in roles.known if ahead.horizon else ():
-        missing = is_missing(cells[name][(offsets[:-1] + lengths)[:, None] + np.arange(ahead.horizon)])
+    if roles.known and ahead.horizon:
+        coming = (offsets[:-1] + lengths)[:, None] + np.arange(ahead.horizon)
+        missing = {name: is_missing(cells[name][coming]) & (lengths > 0)[:, None] for name in roles.known}
+        present = table_end + 1 if binning is not None and binning.is_unfinished else table_end
         if not ahead.needs_every_series:
-            missing, lacking = _excused(missing, grid.first + lengths, table_end, present)
-            lacks_future |= lacking
-        check_known(name, missing & (lengths > 0)[:, None], grid, grid.first + lengths)
+            missing, lacks_future = without_excused(missing, grid.first + lengths, table_end, present)
+        for name in roles.known:
+            check_known(name, missing[name], grid, grid.first + lengths)
     for name in roles.static:
         cells[name] = _constant(name, cells[name], offsets, grid)
     for name in [*roles.known, *roles.past]:
@@ -146,6 +144,17 @@ def _one_row_a_step(
     return binning.whole_rows(*merge_repeats(grid, columns, targets, schema.aggregate), targets)
 
 
+def _origins(
+    grid: Grid, observed: np.ndarray, table_end: int, has_known: bool, future: FutureRows | None
+) -> np.ndarray:
+    """A forecast follows the last row, unless trailing rows with no target are there to carry known covariates."""
+    sizes = grid.last - grid.first + 1
+    if future is not None:
+        return future.origins(grid.first, observed, sizes)
+    is_yet_to_start = grid.first >= table_end
+    return np.where((observed > 0) | is_yet_to_start, observed, sizes) if has_known else sizes
+
+
 def _fill_absent_steps(
     cells: dict[str, np.ndarray], rows: np.ndarray, offsets: np.ndarray, lengths: np.ndarray, grid: Grid, schema: Schema
 ) -> None:
@@ -161,19 +170,6 @@ def _fill_absent_steps(
         numbers = from_peers(numbers, series, grid.first[series] + positions, grid.keys)
         found = ~np.isnan(numbers)
         cells[name][found] = numbers[found]
-
-
-def _excused(missing: np.ndarray, origins: np.ndarray, table_end: int, present: int) -> tuple[np.ndarray, np.ndarray]:
-    """Of a known covariate's `missing` steps, (series, horizon): those that are an error, and the series that ended.
-
-    Steps before `present` are already in the past, where a gap takes the value before it. A series that stops before
-    the table does, and has no future either, has ended.
-    """
-    horizon = missing.shape[1]
-    is_to_come = origins[:, None] + np.arange(horizon) >= present
-    is_long_gone = origins + horizon <= table_end
-    has_ended = (origins < table_end) & (missing & (is_to_come | is_long_gone[:, None])).any(axis=1)
-    return missing & is_to_come & ~has_ended[:, None], has_ended
 
 
 def _carried_forward(cells: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -59,6 +59,21 @@ def is_missing(cells: np.ndarray) -> np.ndarray:
     return np.isnan(cells) if cells.dtype.kind == "f" else cells < 0
 
 
+def without_excused(
+    missing: dict[str, np.ndarray], origins: np.ndarray, table_end: int, present: int
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Of each known covariate's `missing` steps, (series, horizon): those that are an error. And the series that ended.
+
+    Steps before `present` are already in the past, where a gap takes the value before it. A series that stops before
+    the table does, and has no future either, has ended.
+    """
+    lacking = np.any(list(missing.values()), axis=0)
+    is_to_come = origins[:, None] + np.arange(lacking.shape[1]) >= present
+    is_long_gone = origins + lacking.shape[1] <= table_end
+    has_ended = (origins < table_end) & (lacking & (is_to_come | is_long_gone[:, None])).any(axis=1)
+    return {name: steps & is_to_come & ~has_ended[:, None] for name, steps in missing.items()}, has_ended
+
+
 def check_known(name: str, missing: np.ndarray, grid: Grid, origins: np.ndarray) -> None:
     """`missing` is (series, horizon), from each series' step in `origins` on."""
     series, steps = np.nonzero(missing)
