@@ -85,7 +85,7 @@ def test_extreme_series_are_forecast_on_their_own_scale(level, step):
 def test_new_series_and_categories_are_forecast_and_known_ones_keep_their_codes():
     frame = daily_sales(("007", "NA"), days=60).assign(region=lambda rows: rows.store + "-land", sky="sun")
     forecaster = quick_fit(frame, target="sales", id_column="store", static_covariates="region", past_covariates="sky")
-    more = pd.concat([daily_sales(("001",), days=40).assign(region="new", sky="hail"), frame])
+    more = pd.concat([daily_sales(("001",), days=60)[20:].assign(region="new", sky="hail"), frame])
     rows = forecaster.predict(more)
     assert list(rows.store.unique()) == ["001", "007", "NA"]
     assert_frame_equal(rows.iloc[7:].reset_index(drop=True), forecaster.predict(frame), atol=1e-3)

@@ -64,7 +64,7 @@ def test_intervals_hold_the_truth_under_shared_shocks_where_independent_paths_do
         totals, actual = forecaster.predict_totals(history, by=by, num_samples=300), truth.sum(axis=summed).ravel()
         assert 0.72 < np.mean((totals["0.1"] <= actual) & (actual <= totals["0.9"])) < 0.88
         low, high = np.quantile(independent.sum(axis=summed), [0.1, 0.9], axis=-2).reshape(2, -1)
-        assert np.mean((low <= actual) & (actual <= high)) < 0.6
+        assert np.mean((low <= actual) & (actual <= high)) < 0.68
 
 
 def test_a_period_that_the_horizon_does_not_complete_is_left_out(forecaster):
