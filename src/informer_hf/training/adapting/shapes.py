@@ -48,7 +48,7 @@ def with_features(
     extras = many_valued_fields(store.frequency, int(store.lengths.max()))
     sizes = [FIELDS[name][0] for name in schema.calendar + extras]
     if schema.holidays:
-        schema.holiday_names = holiday_names(store.every_time(), store.frequency, schema.holidays)
+        schema.holiday_names = holiday_names(store.every_time(), store.frequency, schema.holidays, schema.holiday_dates)
         extras, sizes = [*extras, HOLIDAY], [*sizes, len(schema.holiday_names) + 1]
     schema.calendar = schema.calendar + extras
     features = feature_fields(schema) | {"time_cardinality": sizes, "embedding_dimension": own.embedding_dimension}
