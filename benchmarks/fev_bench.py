@@ -1,4 +1,10 @@
-"""Runs a list of fev's tasks, such as fev-bench's: pip install fev; python benchmarks/fev_bench.py TASKS.yaml OUT.csv"""
+"""Runs a list of tasks for fev, the harness of the fev-bench leaderboard.
+
+    pip install fev "transformers>=5.17"
+    python benchmarks/fev_bench.py TASKS.yaml SUMMARIES.csv [--fit]
+
+fev needs an older `datasets`. Naming transformers makes pip find one that suits both.
+"""
 
 import argparse
 import warnings
