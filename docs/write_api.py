@@ -40,8 +40,8 @@ def page() -> str:
 
 
 def own_members(item: object) -> Iterator[tuple[str, object]]:
-    """The public methods and properties that a class defines and describes itself."""
-    for name in vars(item) if inspect.isclass(item) else ():
+    """The public methods and properties that a class defines and describes itself. The config's are for the package."""
+    for name in vars(item) if inspect.isclass(item) and item is not informer_hf.InformerConfig else ():
         member = getattr(item, name)
         is_callable = isinstance(member, property) or inspect.isfunction(member) or inspect.ismethod(member)
         if is_callable and not name.startswith("_") and member.__doc__:
