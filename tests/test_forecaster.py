@@ -66,7 +66,7 @@ def test_other_configs_fit_forecast_and_backtest(config):
 def test_short_and_long_series_go_together_and_a_short_one_works_alone():
     rng = np.random.default_rng(0)
     frame = pd.concat([one_series(50 + rng.random(count)).assign(id=count) for count in (5, 200)])
-    rows = quick_fit(frame, id_column="id").predict(frame)
+    rows = quick_fit(frame, id_column="id").predict(frame, align="series")
     assert rows.groupby("id").date.min().dt.strftime("%m-%d").tolist() == ["01-06", "07-19"]
     assert rows["0.5"].between(49, 52).all()
     short = one_series(50 + rng.random(30))
@@ -85,7 +85,7 @@ def test_extreme_series_are_forecast_on_their_own_scale(level, step):
 def test_new_series_and_categories_are_forecast_and_known_ones_keep_their_codes():
     frame = daily_sales(("007", "NA"), days=60).assign(region=lambda rows: rows.store + "-land", sky="sun")
     forecaster = quick_fit(frame, target="sales", id_column="store", static_covariates="region", past_covariates="sky")
-    more = pd.concat([daily_sales(("001",), days=40).assign(region="new", sky="hail"), frame])
+    more = pd.concat([daily_sales(("001",), days=60)[20:].assign(region="new", sky="hail"), frame])
     rows = forecaster.predict(more)
     assert list(rows.store.unique()) == ["001", "007", "NA"]
     assert_frame_equal(rows.iloc[7:].reset_index(drop=True), forecaster.predict(frame), atol=1e-3)
