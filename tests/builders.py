@@ -77,6 +77,17 @@ def with_trained_lora(model, **settings):
     return adapted
 
 
+def replica_of(model):
+    """As `torch.nn.parallel.replicate` makes it: the weights are plain attributes, and there are no parameters."""
+    copies = {module: module._replicate_for_data_parallel() for module in model.modules()}
+    for module, replica in copies.items():
+        for name, child in module._modules.items():
+            setattr(replica, name, copies.get(child))
+        for name, weight in module._parameters.items():
+            setattr(replica, name, None if weight is None else weight * 1)
+    return copies[model]
+
+
 class without_float64(TorchDispatchMode):
     """Makes a device refuse float64, as Apple's MPS does."""
 

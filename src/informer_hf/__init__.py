@@ -15,6 +15,8 @@ _HOMES = {
     "InformerModel": "model.modeling",
     "InformerForPrediction": "model.prediction",
     "InformerPreTrainedModel": "model.base",
+    "InformerEncoder": "model.network.encoder",
+    "InformerDecoder": "model.network.decoder",
     "ProbSparseAttention": "model.network.prob_sparse",
     "Forecaster": "forecaster",
     "WindowDataset": "integrations.window_dataset",
@@ -28,6 +30,8 @@ __all__ = [
     "PRETRAINED",
     "Forecaster",
     "InformerConfig",
+    "InformerDecoder",
+    "InformerEncoder",
     "InformerForPrediction",
     "InformerModel",
     "InformerPreTrainedModel",
@@ -40,9 +44,10 @@ __all__ = [
     "score_forecast",
 ]
 
-# Importing these two modules registers our classes, as soon as transformers has the place for them.
+# Importing these modules registers our classes, as soon as transformers has the place for them.
 register_post_import_hook(lambda _: import_module(".integrations.auto", __name__), "transformers")
 register_post_import_hook(lambda _: import_module(".integrations.pipeline", __name__), "transformers.pipelines")
+register_post_import_hook(lambda _: import_module(".integrations.trainer", __name__), "transformers.trainer")
 
 if TYPE_CHECKING:
     from informer_hf.evaluation.diagnosis import diagnose_attention
@@ -54,6 +59,8 @@ if TYPE_CHECKING:
     from informer_hf.model.base import InformerPreTrainedModel
     from informer_hf.model.configuration import InformerConfig
     from informer_hf.model.modeling import InformerModel
+    from informer_hf.model.network.decoder import InformerDecoder
+    from informer_hf.model.network.encoder import InformerEncoder
     from informer_hf.model.network.prob_sparse import ProbSparseAttention
     from informer_hf.model.prediction import InformerForPrediction
 else:  # hidden from type checkers, which would otherwise accept any name

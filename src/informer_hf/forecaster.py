@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,13 +13,16 @@ import torch
 from accelerate import Accelerator
 
 from informer_hf.checkpoint import hub
-from informer_hf.checkpoint.card import CARD_METRICS
+from informer_hf.checkpoint.card import CARD_METRICS, checked_license
 from informer_hf.checkpoint.format import Checkpoint, load_checkpoint
+from informer_hf.checkpoint.ledger import Ledger
 from informer_hf.checkpoint.opening import find_folder, open_checkpoint
+from informer_hf.checkpoint.trained import with_weights_of
 from informer_hf.data.calendars import holiday_calendar
 from informer_hf.data.future import MissingFutureError
 from informer_hf.data.loading import Columns, Declared, describe, forecasting_store, training_store
 from informer_hf.data.schema import Schema
+from informer_hf.data.store import SeriesStore
 from informer_hf.data.windows import WindowCutter
 from informer_hf.evaluation.backtest import (
     MODEL,
@@ -29,7 +33,7 @@ from informer_hf.evaluation.backtest import (
     unseen_steps,
     windows_that_fit,
 )
-from informer_hf.evaluation.baselines import seasonal_naive
+from informer_hf.evaluation.baselines import LazyBaseline, seasonal_naive
 from informer_hf.evaluation.choosing import Chosen
 from informer_hf.evaluation.diagnosis import Diagnosis, diagnose_attention
 from informer_hf.evaluation.explanation import Explanation, explain_forecasts
@@ -45,6 +49,8 @@ from informer_hf.inference.forecasts import (
 )
 from informer_hf.inference.totals import Totals
 from informer_hf.integrations.window_dataset import WindowDataset
+from informer_hf.model.inputs import on_device
+from informer_hf.model.merging import has_adapters, merged
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.pretraining.shipped import PRETRAINED
 from informer_hf.tables.columns import as_list
@@ -52,7 +58,8 @@ from informer_hf.training.adapting.job import Job
 from informer_hf.training.adapting.network import freeze_pretrained
 from informer_hf.training.adapting.stages import adapt
 from informer_hf.training.fitting import Fit, linear_baseline
-from informer_hf.training.options import FitOptions, default_accelerator
+from informer_hf.training.options import FitOptions, with_accelerator
+from informer_hf.training.presets.paper import check_preset, fit_paper
 from informer_hf.training.recipe import SUPPORT_FIELDS, Bounds, bound_fields, changes_the_network, check_request
 from informer_hf.training.report import FitReport
 from informer_hf.training.resizing import resize_embeddings
@@ -62,7 +69,6 @@ from informer_hf.training.splits import (
     error_units,
     is_long_enough,
     steps_needed,
-    trained_lengths,
 )
 
 if TYPE_CHECKING:
@@ -95,6 +101,8 @@ class Forecaster:
         categorical: The covariates whose numbers are codes, and not amounts.
         joint: Whether several targets share one window. By default each is forecast as a series of its own.
         bounds: The lowest and the highest value that a forecast may take. Either may be None.
+        preset: "paper" is Informer as published: its sizes, loss and schedule, with `joint` targets and with no lags,
+            draft, patches or pretraining. `config` then changes only the fields that it names.
     """
 
     def __init__(
@@ -115,7 +123,10 @@ class Forecaster:
         categorical: Columns = None,
         joint: bool = False,
         bounds: Bounds | None = None,
+        preset: str | None = None,
     ) -> None:
+        check_preset(preset)
+        self.preset, joint = preset, joint or preset is not None
         self.overrides = dict(config or {}) | bound_fields(bounds)
         check_request(prediction_length, self.overrides)
         if holidays is not None:
@@ -184,7 +195,9 @@ class Forecaster:
     @property
     def model(self) -> InformerForPrediction:
         """The fitted network, with its draft and calibration."""
-        return self._checkpoint.model
+        checkpoint = self._checkpoint
+        checkpoint.model.forecaster_checkpoint = checkpoint  # from which a pipeline of this model takes the columns
+        return checkpoint.model
 
     @property
     def schema(self) -> Schema:
@@ -271,28 +284,50 @@ class Forecaster:
     def _fit(self, data: TableLike, options: FitOptions, trainable: bool = False) -> Self:
         base = self._checkpoint if self._continues else None
         columns = self.declared if base is None else base.columns
-        store, schema = training_store(data, columns, options.holdout, options.align)
-        schema.support |= {name: self.overrides[name] for name in SUPPORT_FIELDS if name in self.overrides}
-        accelerator = options.accelerator or default_accelerator()
-        speaks = options.verbose and accelerator.is_main_process
-        if speaks:
-            print(f"Training on {describe(store, schema)}.", file=sys.stderr)
-        if base is None and not schema.joint and not changes_the_network(self.overrides):
-            base = load_checkpoint(Path(PRETRAINED))
-        if base is not None and base.model.config.mixes_drafts:
-            job = Job(store, schema, self.prediction_length, options, accelerator)
-            model, report = adapt(base.model, job, self.overrides, base.report, trainable)
-        else:
-            check_long_enough(store, self.prediction_length, options.holdout)
-            earlier = base.model if base else None
-            model, report = Fit(store, schema, self.prediction_length, self.overrides, options, earlier).run()
+        with with_accelerator(options) as options:
+            assert options.accelerator is not None
+            store, schema = training_store(data, columns, options.holdout, options.align)
+            schema.support |= {name: self.overrides[name] for name in SUPPORT_FIELDS if name in self.overrides}
+            ledger = (base.ledger if base else Ledger()).for_table(store, schema)
+            speaks = options.verbose and options.accelerator.is_main_process
+            if speaks:
+                print(f"Training on {describe(store, schema)}.", file=sys.stderr)
+            if base is None and not schema.joint and not changes_the_network(self.overrides):
+                base = load_checkpoint(Path(PRETRAINED))
+            model, report = self._train(base, store, schema, options, trainable)
         report.notes = [*store.cautions, *report.notes]
-        pretraining = base.pretraining if base else None
-        self._fitted = Checkpoint(model, schema, report, base_model=self._source, pretraining=pretraining)
-        self._last_backtest = None
+        self._succeed(base, model, schema, report, ledger.after_training(store, schema))
         if speaks:
             print(report, file=sys.stderr)
         return self
+
+    def _train(
+        self, base: Checkpoint | None, store: SeriesStore, schema: Schema, options: FitOptions, trainable: bool
+    ) -> tuple[InformerForPrediction, FitReport]:
+        start, horizon = None if base is None else merged(base.model), self.prediction_length
+        if base is not None and start is not None and start.config.mixes_drafts:
+            assert options.accelerator is not None
+            job = Job(store, schema, horizon, options, options.accelerator)
+            return adapt(start, job, self.overrides, base.report, trainable)
+        check_long_enough(store, horizon, options.holdout)
+        if self.preset is not None:
+            return fit_paper(store, schema, horizon, self.overrides, options, start)
+        return Fit(store, schema, horizon, self.overrides, options, start).run()
+
+    def _succeed(
+        self,
+        base: Checkpoint | None,
+        model: InformerForPrediction,
+        columns: Schema | Declared,
+        report: FitReport | None,
+        ledger: Ledger,
+    ) -> None:
+        """Takes on a new model. Its origin carries over from `base`, and no score does."""
+        origin = base or Checkpoint(model, columns, preset=self.preset)
+        self._fitted = replace(
+            origin, model=model, columns=columns, report=report, backtest=None, base_model=self._source, ledger=ledger
+        )
+        self._last_backtest = None
 
     def predict(
         self,
@@ -498,14 +533,14 @@ class Forecaster:
         """
         model, levels = self.model, checked_levels(quantile_levels)
         cutter = cutter_of(model, self.columns, data, from_the_end=False)
-        trained = trained_lengths(cutter.store, cutter.schema)
+        trained = self._checkpoint.ledger.trained_lengths(cutter.store, cutter.schema)
         if windows is None:
             steps = unseen_steps(cutter.store, trained, align, steps_needed(self.prediction_length))
             windows = windows_that_fit(steps, self.prediction_length, stride)
         chosen = rolling_windows(cutter, windows, stride, trained, align)
         before = cutter.store.until(cutter.store.held_out(holdout_for(self.prediction_length, windows, stride), align))
-        linear = cache(partial(linear_baseline, model, cutter, before))
-        pretrained = cache(partial(_pretrained_baseline, cutter, model.device))
+        linear = LazyBaseline(partial(linear_baseline, model, cutter, before))
+        pretrained = LazyBaseline(partial(_pretrained_baseline, cutter, model.device))
 
         def methods(batching: Batching) -> dict[str, Method]:
             found: dict[str, Method] = {
@@ -513,9 +548,9 @@ class Forecaster:
                 "seasonal_naive": partial(seasonal_naive, cutter, units=error_units(before)),
             }
             if isinstance(self.columns, Schema) and is_long_enough(before, self.prediction_length):
-                found["linear"] = lambda chosen, levels: model_forecasts(*linear(), chosen, levels, **batching)
+                found["linear"] = partial(linear, **batching)
             if isinstance(self.columns, Schema) and not self.columns.joint:
-                found["pretrained"] = lambda chosen, levels: model_forecasts(*pretrained(), chosen, levels, **batching)
+                found["pretrained"] = partial(pretrained, **batching)
             return found
 
         batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
@@ -544,7 +579,7 @@ class Forecaster:
         affordable = min(windows, DIAGNOSED_TOKENS // model.config.context_tokens)
         chosen = examples.origins_from(starts).at_most(max(affordable, FEWEST_DIAGNOSED_WINDOWS))
         linear = model_forecasts(*linear_baseline(model, examples.cutter, store.until(starts)), chosen, [0.5])
-        batch = {name: tensor.to(model.device) for name, tensor in examples.batch(chosen).items()}
+        batch = on_device(examples.batch(chosen), model.device)
         return diagnose_attention(model, batch, torch.from_numpy(linear.quantiles[:, 0]))
 
     def window_datasets(
@@ -553,7 +588,7 @@ class Forecaster:
         """Cut windows for training `self.model` in a loop of your own.
 
         A new forecaster first builds its model and solves its draft. The pretrained weights are frozen, until you call
-        `model.requires_grad_()`. Afterwards, `fit(data, max_steps=0)` calibrates.
+        `model.requires_grad_()` or add a peft adapter. Afterwards, `fit(data, max_steps=0)` calibrates.
 
         Args:
             data: The history.
@@ -564,28 +599,57 @@ class Forecaster:
         """
         tail = validation_length or 2 * self.prediction_length
         if self._fitted is None or (self.model.config.mixes_drafts and self.model.adapter is None):
+            self._check_may_rebuild()
             self._fit(data, FitOptions(tail, max_steps=0, verbose=False, align="series"), trainable=True)
         store, schema = training_store(data, self.schema)
+        ledger = self._checkpoint.ledger.for_table(store, schema)
         splits = np.maximum(store.lengths - tail, 0)
         schema.record_training(store.keys, store.first_steps + splits)
-        self._fitted = Checkpoint(resize_embeddings(self.model, schema, store), schema, base_model=self._source)
-        self._continues, self._last_backtest = True, None
-        if self.model.adapter is not None:
-            freeze_pretrained(self.model)
+        model = resize_embeddings(merged(self.model), schema, store)
+        if has_adapters(self.model) and model.config.to_dict() == self.model.config.to_dict():
+            model = self.model  # the one that peft's wrapper holds
+        else:
+            self._check_may_rebuild()
+            if model.adapter is not None:
+                freeze_pretrained(model)
+        self._succeed(self._checkpoint, model, schema, None, ledger.after_training(store, schema))
+        self._continues = True
         examples = Examples.of(store, schema, self.model.config, splits)
         training = examples.until(splits)
         return WindowDataset(training, training.origins()), WindowDataset(examples, examples.origins_from(splits))
 
-    def save_pretrained(self, path: str | Path, card_plot: bool = False) -> None:
+    def _check_may_rebuild(self) -> None:
+        if self._fitted is not None and has_adapters(self.model):
+            raise ValueError(
+                "This table needs a new model to be built, which your peft adapter would not be part of. "
+                "Call `window_datasets` first, and then add the adapter to `forecaster.model`."
+            )
+
+    def load_weights(self, path: str | Path) -> Self:
+        """Take the weights, or the peft adapter, that Trainer saved after training this forecaster's model.
+
+        Args:
+            path: A folder from `trainer.save_model`, or one of Trainer's checkpoints. An adapter is merged in, and so
+                needs this forecaster as it was when the adapter's training began.
+
+        Returns:
+            This forecaster. `fit(data, max_steps=0)` then calibrates it.
+        """
+        checkpoint = self._checkpoint
+        model = with_weights_of(checkpoint.model, checkpoint.columns, Path(path).expanduser())
+        self._succeed(checkpoint, model, checkpoint.columns, None, checkpoint.ledger)
+        self._continues = True
+        return self
+
+    def save_pretrained(self, path: str | Path, card_plot: bool = False, *, license: str | None = None) -> None:
         """Write the checkpoint and its model card. With several processes, the first one writes.
 
         Args:
-            path: The folder, which is made if need be.
+            path: The folder, which is made if need be. A peft adapter in the model is saved merged in.
             card_plot: Whether the card shows the last backtest, and so some of the data.
+            license: The weights' licence, as the Hub names it, such as "mit". It stays with them from then on.
         """
-        distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-        if not distributed or torch.distributed.get_rank() == 0:
-            hub.save(self._with_backtest(), Path(path).expanduser(), self._card_figure(card_plot))
+        hub.save(self._for_saving(license), Path(path).expanduser(), self._card_figure(card_plot))
 
     def push_to_hub(
         self,
@@ -599,21 +663,23 @@ class Forecaster:
         commit_description: str | None = None,
         create_pr: bool = False,
         parent_commit: str | None = None,
+        license: str | None = None,
     ) -> str:
-        """Upload in one commit. The vocabularies, series ids among them, go along.
+        """Upload in one commit. The vocabularies, series ids among them, go along. A README of your own is kept.
 
         Args:
             repo_id: Such as "team/sales". It is created if need be.
-            private: Whether a new repository is private. One that exists stays as it is.
+            private: Whether it must be private: a new one is made so, and a public one is refused. False allows either.
             token: The Hub token. By default the stored one.
             card_plot: Whether the card shows the last backtest, and so some of the data.
             revision: The branch, which is created if need be.
             commit_message, commit_description: The commit's subject and body.
             create_pr: Whether to open a pull request with the commit.
             parent_commit: Refuse unless the branch is at this commit.
+            license: As in `save_pretrained`.
 
         Returns:
-            The commit's address.
+            The commit's address. Of several processes the first one uploads, and the others get "".
         """
         commit = hub.Commit(
             revision=revision,
@@ -622,7 +688,7 @@ class Forecaster:
             create_pr=create_pr,
             parent_commit=parent_commit,
         )
-        return hub.push(self._with_backtest(), repo_id, private, token, self._card_figure(card_plot), commit)
+        return hub.push(self._for_saving(license), repo_id, private, token, self._card_figure(card_plot), commit)
 
     @classmethod
     def from_pretrained(
@@ -693,7 +759,7 @@ class Forecaster:
         checkpoint.model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         if isinstance(checkpoint.columns, Declared):
             self.declared = checkpoint.columns
-        self._fitted, self._continues = checkpoint, True
+        self._fitted, self._continues, self.preset = checkpoint, True, checkpoint.preset
         return self
 
     @property
@@ -704,7 +770,14 @@ class Forecaster:
             )
         return self._fitted
 
-    def _with_backtest(self) -> Checkpoint:
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle keeps the last backtest's scores, and not the data that its report holds."""
+        if self._fitted is not None:
+            self._for_saving(None)
+        return self.__dict__ | {"_last_backtest": None}
+
+    def _for_saving(self, license: str | None) -> Checkpoint:
+        self._checkpoint.license = checked_license(license) or self._checkpoint.license
         if self._last_backtest is not None:
             metrics = self._last_backtest.metrics[CARD_METRICS]
             self._checkpoint.backtest = metrics.astype(object).where(metrics.notna(), None).to_dict("index")

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,7 @@ import onnxruntime
 import pytest
 import torch
 import transformers
-from builders import batch_for, quick_fit, small_model
+from builders import batch_for, quick_fit, small_model, with_trained_lora
 from torch.testing import assert_close
 
 from informer_hf import PRETRAINED, Forecaster, InformerForPrediction
@@ -61,13 +62,15 @@ def test_a_fitted_pretrained_model_in_onnx_equals_torch(sales, upcoming, tmp_pat
     np.testing.assert_allclose(quantiles[..., 0], expected, rtol=2e-3, atol=0.05)
 
 
-def test_onnx_equals_torch_at_any_batch_size(sales, tmp_path):
+def test_onnx_equals_torch_at_any_batch_size_has_the_adapter_and_holds_no_path(sales, tmp_path):
     config = {"context_length": 150, "patch_length": 1, "draft_covariate_length": 3, "value_power": 0.5}
     forecaster = quick_fit(sales.assign(sky="sun"), target="sales", past_covariates=["promo", "sky"], config=config)
     model = forecaster.model
     for weight in model.parameter_projection.parameters():
         torch.nn.init.normal_(weight, std=0.1)
+    with_trained_lora(model, target_modules=["q_proj", "fc1"])
     export_onnx(model, tmp_path / "model.onnx")
+    assert not re.search(rb"\.py\b|site-packages", (tmp_path / "model.onnx").read_bytes())
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     cutter = cutter_of(model, forecaster.schema, sales.assign(sky="sun").drop(index=[140, 145]))
     windows = last_windows(cutter)

@@ -33,3 +33,9 @@ def test_the_predictor_passes_through_evaluate_model_with_several_windows(fitted
         InformerPredictor(fitted, num_samples=1000), test_data=test, metrics=[MASE()], seasonality=7
     )
     assert scores.iloc[0, 0] == pytest.approx(fitted.backtest(sales, windows=3).metrics.MASE["informer"], rel=0.05)
+
+
+def test_the_predictor_refuses_another_frequency(fitted):
+    for freq in ("W", "h"):
+        with pytest.raises(ValueError, match=f"have the frequency {freq}, but the model's is D"):
+            next(InformerPredictor(fitted).predict(ListDataset([{"start": "2024-01-07", "target": [1] * 50}], freq)))

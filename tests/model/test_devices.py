@@ -1,10 +1,8 @@
 """Devices that are not here are simulated: DataParallel's replicas on the CPU, and MPS by the meta device."""
 
-from collections import OrderedDict
-
 import pytest
 import torch
-from builders import NO_DROPOUT, batch_for, small_model, without_float64
+from builders import NO_DROPOUT, batch_for, replica_of, small_model, without_float64
 from torch.testing import assert_close
 
 from informer_hf import InformerConfig, InformerForPrediction
@@ -12,18 +10,6 @@ from informer_hf.model.inputs import on_device
 
 ONE_PASS = {"decoding": "generative", "patch_length": 4, "draft_length": 12, "season_length": 3, "loss": "quantile"}
 SHAPES = pytest.mark.parametrize("fields", [{}, {"distribution_output": "negative_binomial"}, ONE_PASS])
-
-
-def replica_of(model):
-    """As `torch.nn.parallel.replicate` makes it: the weights are plain attributes, and there are no parameters."""
-    copies = {module: module._replicate_for_data_parallel() for module in model.modules()}
-    for module, replica in copies.items():
-        replica._former_parameters = OrderedDict()
-        for name, child in module._modules.items():
-            setattr(replica, name, copies.get(child))
-        for name, weight in module._parameters.items():
-            setattr(replica, name, None if weight is None else weight * 1)
-    return copies[model]
 
 
 @SHAPES

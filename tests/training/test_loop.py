@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 import torch
 from accelerate import Accelerator
-from accelerate.state import AcceleratorState
+from accelerate.state import AcceleratorState, GradientState
 from accelerate.tracking import GeneralTracker
+from accelerate.utils import DistributedType
 from builders import SCRATCH, daily_sales, quick_fit
 from safetensors.torch import load_file
 from torch.testing import assert_close
@@ -34,6 +35,7 @@ def fresh_accelerate():
     AcceleratorState._reset_state(True)
     yield
     AcceleratorState._reset_state(True)
+    GradientState._reset_state()
 
 
 def spy_on_forward(monkeypatch, spy):
@@ -133,6 +135,68 @@ def test_a_users_accelerator_keeps_its_own_model_and_none_of_ours(sales, tmp_pat
     assert load_file(tmp_path / "model.safetensors").keys() == {"weight", "bias"}
 
 
+def precisions_of(fit, monkeypatch):
+    seen = []
+    with monkeypatch.context() as patch:
+        spy_on_forward(patch, lambda *_: seen.append(torch.is_autocast_enabled("cpu")))
+        return fit(), seen
+
+
+def test_a_plain_fit_and_a_users_accelerator_do_not_change_each_other(sales, monkeypatch, fresh_accelerate):
+    first = quick_fit(sales, max_steps=4, **ROLES)
+    accelerator = Accelerator(cpu=True, mixed_precision="bf16", gradient_accumulation_steps=4)
+    second, precisions = precisions_of(lambda: quick_fit(sales, max_steps=4, **ROLES), monkeypatch)
+    assert precisions == [False] * 4
+    assert_close(second.model.state_dict(), first.model.state_dict(), atol=0, rtol=0)
+    Forecaster(7, **ROLES).window_datasets(sales)
+    assert (accelerator.mixed_precision, accelerator.gradient_accumulation_steps) == ("bf16", 4)
+
+
+def test_mixed_precision_lasts_through_the_refit_and_leaves_no_trace(sales, monkeypatch, fresh_accelerate):
+    options = {"accelerator": Accelerator(cpu=True, mixed_precision="bf16")}
+    roles = COLUMNS | {"config": {"draft_length": 0}}
+    forecaster, precisions = precisions_of(lambda: quick_fit(sales, max_steps=6, fit=options, **roles), monkeypatch)
+    assert forecaster.fit_report.recipe["refit_steps"] == 2
+    assert precisions == [True] * 6
+    assert not {"forward", "_is_accelerate_prepared"} & vars(forecaster.model).keys()
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+def test_a_fit_trains_after_a_loop_that_stopped_mid_accumulation(sales, fresh_accelerate, is_given):
+    accelerator = Accelerator(cpu=True, gradient_accumulation_steps=2)
+    options = {"accelerator": accelerator if is_given else None, "refit": False}
+    roles = COLUMNS | {"config": {"draft_length": 0}}
+    expected = quick_fit(sales, max_steps=3, fit=options, **roles).model
+    with accelerator.accumulate(accelerator.prepare(torch.nn.Linear(1, 1))):
+        assert not accelerator.sync_gradients
+    assert_close(quick_fit(sales, max_steps=3, fit=options, **roles).model.state_dict(), expected.state_dict())
+    assert expected.parameter_projection.proj[0].bias.any()  # which starts at zero
+    assert (accelerator.sync_gradients, accelerator.step) == (False, 1)
+
+
+@pytest.mark.parametrize("kind", [DistributedType.FSDP, DistributedType.DEEPSPEED])
+def test_a_sharding_accelerator_is_refused_and_a_plain_fit_ignores_such_a_launch(
+    sales, monkeypatch, fresh_accelerate, kind
+):
+    accelerator = Accelerator(cpu=True)
+    accelerator.state.distributed_type = kind  # as it is on GPUs
+    with pytest.raises(ValueError, match=f"cannot use an accelerator with {kind.value}"):
+        quick_fit(sales, fit={"accelerator": accelerator}, **ROLES)
+    monkeypatch.setenv(f"ACCELERATE_USE_{kind.value}", "true")
+    assert quick_fit(sales, max_steps=2, **ROLES).fit_report.recipe["steps"] == 2
+
+
+@pytest.mark.parametrize("spoil", [lambda data: data[: len(data) // 2], lambda data: b"", lambda data: data[::-1]])
+def test_a_damaged_resume_file_is_named_and_a_half_written_one_is_cleared(sales, tmp_path, spoil):
+    resumable = {"max_steps": 2, "fit": {"checkpoint_dir": tmp_path, "refit": False}, **ROLES}
+    quick_fit(sales, **resumable)
+    (tmp_path / "selection.partial").write_bytes(b"left by a kill")
+    (tmp_path / "selection.pt").write_bytes(spoil((tmp_path / "selection.pt").read_bytes()))
+    with pytest.raises(ValueError, match=r"selection\.pt is damaged.*Delete it"):
+        quick_fit(sales, **resumable)
+    assert [file.name for file in tmp_path.iterdir()] == ["selection.pt"]
+
+
 def test_the_curricula_end_at_the_configs_values(sales, monkeypatch):
     seen = []
 
@@ -149,11 +213,11 @@ def test_the_curricula_end_at_the_configs_values(sales, monkeypatch):
     assert (model.config.context_length, model.config.sampling_factor, factor(model)) == (64, 4, 4)
 
 
-def test_fine_tuning_adds_series_keeps_codes_and_can_freeze_the_encoder(saved):
+def test_fine_tuning_takes_new_series_and_can_freeze_the_encoder(saved):
     forecaster, more = Forecaster.from_pretrained(saved), daily_sales(("Aberdeen", "Leeds"), days=220, seed=3)
     before = forecaster.model
     forecaster.fit(more, holdout=14, max_steps=30, freeze_encoder=True, verbose=False)
-    assert forecaster.schema.series == ["Bath", "Leeds", "York", "Aberdeen"]
+    assert forecaster.schema.series == ["Leeds", "Aberdeen"]
     assert_close(forecaster.model.get_encoder().state_dict(), before.get_encoder().state_dict(), atol=0, rtol=0)
     assert not torch.equal(forecaster.model.readout.fc1.weight, before.readout.fc1.weight)
     assert forecaster.backtest(more, windows=2).metrics.MAE["informer"] < 4
@@ -169,7 +233,7 @@ def test_a_nightly_update_keeps_the_calibration_and_counts_as_training(saved, sa
         forecaster.backtest(sales, windows=3)
 
 
-def test_two_processes_agree_on_the_model_and_share_out_the_forecast(tmp_path, upcoming):
+def test_two_processes_agree_on_the_model_and_share_out_the_forecast_and_push_once(tmp_path, upcoming, hub):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     launch += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     upcoming.to_parquet(tmp_path / "data.parquet")
@@ -179,6 +243,7 @@ def test_two_processes_agree_on_the_model_and_share_out_the_forecast(tmp_path, u
     reports = [json.loads((tmp_path / f"report{rank}.json").read_text()) for rank in (0, 1)]
     assert reports[0] == reports[1]
     assert reports[0]["processes"] == 2
+    assert len(hub.repositories["team/two-processes"].commits) == 2  # the empty one, and ours
     alone = Forecaster.from_pretrained(tmp_path / "model").predict(upcoming)
     for rank in (0, 1):
         pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / f"forecast{rank}.parquet"), alone, atol=1e-3)

@@ -27,4 +27,5 @@ report = forecaster.fit_report.recipe | {"processes": accelerator.num_processes}
 forecaster.predict(data, accelerator=accelerator).to_parquet(folder / f"forecast{rank}.parquet")
 forecaster.backtest(data, windows=1, accelerator=accelerator)
 forecaster.save_pretrained(folder / "model")
+forecaster.push_to_hub("team/two-processes")
 accelerator.end_training()

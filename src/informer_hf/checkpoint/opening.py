@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from informer_hf.checkpoint.format import Checkpoint, is_saved_forecaster, load_checkpoint, locate
+from informer_hf.checkpoint.format import CONFIG, Checkpoint, is_saved_forecaster, load_checkpoint, locate
+from informer_hf.checkpoint.trained import ADAPTER_CONFIG
 from informer_hf.checkpoint.wrapping import wrap
 from informer_hf.data.loading import Declared
 from informer_hf.inference.forecasts import check_horizon
@@ -34,6 +35,11 @@ def open_checkpoint(
     stated = [name for name, value in (columns | {"categories": categories}).items() if value is not None]
     if is_saved_forecaster(folder):
         checkpoint = load_checkpoint(folder)
+    elif (folder / ADAPTER_CONFIG).exists() and not (folder / CONFIG).exists():
+        raise ValueError(
+            f"{folder} holds a peft adapter alone. Open the Forecaster that it was trained on, and call "
+            "forecaster.load_weights(folder)."
+        )
     else:
         checkpoint = wrap(InformerForPrediction.from_pretrained(folder), declared, categories or {})
         checkpoint.columns, stated = replace(checkpoint.columns, absent=declared.absent), []
@@ -50,4 +56,4 @@ def open_checkpoint(
     if not stated:  # the table is the same
         declared = Declared.like(checkpoint.columns)
         model.config.update({name: getattr(config, name) for name in BOUND_FIELDS})
-    return Checkpoint(model, declared, pretraining=checkpoint.pretraining)
+    return Checkpoint(model, declared, pretraining=checkpoint.pretraining, license=checkpoint.license)

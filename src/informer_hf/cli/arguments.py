@@ -70,7 +70,9 @@ def parser() -> Parser:
     diagnose.add_argument("--plot", metavar="PNG", help="draw the attention map, the scores and the sweep")
     push = command("push", "upload a saved model, with its series ids, to the Hugging Face Hub", _model, _hub)
     push.add_argument("repository", help="such as name/model; a new one is private")
-    push.add_argument("--public", action="store_true", help="make a new repository public")
+    push.add_argument("--public", action="store_true", help="allow a public repository, and make a new one public")
+    for saves in (fit, push):
+        saves.add_argument("--license", metavar="ID", help="the licence on the model card, such as mit or apache-2.0")
     export = command("export", "convert a saved model to ONNX or to transformers' own Informer", _model, _hub)
     export.add_argument("-o", "--output", required=True, metavar="OUT", help="a .onnx file, or a folder")
     export.add_argument("--format", choices=["onnx", "transformers"], help="default: onnx if OUT ends in .onnx")
@@ -161,6 +163,7 @@ def _training(command: argparse.ArgumentParser) -> None:
     add("--seed", type=_whole(0), default=0, metavar="N", help="the same seed gives the same model (default: 0)")
     add("--bounds", type=_bounds, metavar="LOW,HIGH", help="limits of the forecasts, such as 0,100 or ,100")
     _align(command)
+    add("--preset", choices=["paper"], help="train Informer as published, with no pretraining, draft or patches")
     add("--joint", action="store_true", help="model several targets jointly, not as separate series")
     add(
         "--config", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="set an InformerConfig field"

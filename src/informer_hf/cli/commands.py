@@ -55,11 +55,13 @@ def inspect(options: Namespace) -> None:
 
 
 def fit(options: Namespace) -> None:
+    from informer_hf.checkpoint.card import checked_license
     from informer_hf.checkpoint.format import check_destination
 
     check_destination(Path(options.output))
+    license = checked_license(options.license)
     forecaster, table = _forecaster_and_table(options)
-    _fit(forecaster, table, options, options.holdout).save_pretrained(options.output)
+    _fit(forecaster, table, options, options.holdout).save_pretrained(options.output, license=license)
     report = asdict(forecaster.fit_report) if forecaster.fit_report else {}
     print(json.dumps({"model": options.output} | report, indent=1) if options.json else options.output)
 
@@ -144,7 +146,9 @@ def push(options: Namespace) -> None:
     from informer_hf.forecaster import Forecaster
 
     forecaster = Forecaster.from_pretrained(options.model)
-    commit = forecaster.push_to_hub(options.repository, private=not options.public, revision=options.revision)
+    commit = forecaster.push_to_hub(
+        options.repository, private=not options.public, revision=options.revision, license=options.license
+    )
     print(json.dumps({"commit": commit}) if options.json else commit)
 
 
@@ -235,6 +239,10 @@ def _declared(options: Namespace) -> dict[str, Any]:
     return columns | covariates | {name: getattr(options, name) for name in others}
 
 
+def _model_options(options: Namespace) -> dict[str, Any]:
+    return {"config": dict(options.config), "joint": options.joint, "bounds": options.bounds, "preset": options.preset}
+
+
 def _roles(options: Namespace) -> Roles:
     return Declared.of(**_declared(options)).roles
 
@@ -245,19 +253,17 @@ def _new(options: Namespace) -> "Forecaster":
     from informer_hf.forecaster import Forecaster
 
     if options.no_fit:
-        if options.config or options.joint:
-            raise ValueError("--no-fit takes the pretrained model as it is. Leave out --config and --joint.")
+        if options.config or options.joint or options.preset:
+            raise ValueError("--no-fit takes the pretrained model as it is. Leave out --config, --joint and --preset.")
         return Forecaster.pretrained(options.horizon, bounds=options.bounds, **_declared(options))
-    return Forecaster(
-        options.horizon, config=dict(options.config), joint=options.joint, bounds=options.bounds, **_declared(options)
-    )
+    return Forecaster(options.horizon, **_model_options(options), **_declared(options))
 
 
 def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", Table]:
     if options.model is None:
         table = _read(options.file, options, _roles(options))
         return _new(options), table
-    if "config" in options and (any(_declared(options).values()) or options.config or options.joint or options.bounds):
+    if "config" in options and any((_declared(options) | _model_options(options)).values()):
         raise ValueError("A saved model knows its columns, frequency and config. Leave those options out.")
     from informer_hf.forecaster import Forecaster
 
@@ -273,7 +279,7 @@ def _fit(forecaster: "Forecaster", table: Table, options: Namespace, holdout: in
         return forecaster
     from informer_hf.training.options import default_accelerator
 
-    accelerator = default_accelerator(mixed_precision=options.mixed_precision)
+    accelerator = default_accelerator(mixed_precision=options.mixed_precision) if options.mixed_precision else None
     running = {"seed": options.seed, "checkpoint_dir": options.checkpoint_dir, "accelerator": accelerator}
     return forecaster.fit(
         table, holdout, options.max_steps, options.time_limit, align=options.align or "calendar", **running

@@ -1,14 +1,19 @@
 """The forecasts that a model has to beat."""
 
+from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
+from typing import Unpack
 
 import numpy as np
 import torch
 
 from informer_hf.data.windows import WindowCutter, Windows
-from informer_hf.inference.forecasts import Forecasts
+from informer_hf.inference.forecasts import Batching, Forecasts, model_forecasts
 from informer_hf.model.forecast.draft import carry_forward
+from informer_hf.model.merging import merged
 from informer_hf.model.prediction import InformerForPrediction
 
 SEASONS_BACK, STEPS_BACK = 4, 96  # how far a gap looks for a value: the longer of the two
@@ -34,9 +39,23 @@ def seasonal_naive(cutter: WindowCutter, windows: Windows, levels: list[float], 
     return Forecasts(mean, mean[:, None] + scores * deviation[:, None])
 
 
+@dataclass
+class LazyBaseline:
+    """A model that is built when its first forecasts are asked for."""
+
+    build: Callable[[], tuple[InformerForPrediction, WindowCutter]]
+
+    @cached_property
+    def _built(self) -> tuple[InformerForPrediction, WindowCutter]:
+        return self.build()
+
+    def __call__(self, windows: Windows, levels: list[float], **batching: Unpack[Batching]) -> Forecasts:
+        return model_forecasts(*self._built, windows, levels, **batching)
+
+
 def draft_alone(model: InformerForPrediction) -> InformerForPrediction:
     """A copy that keeps none of the network's output: the linear draft, with its own errors as the spread."""
-    linear = deepcopy(model)
+    linear = deepcopy(merged(model))
     assert linear.calibration is not None
     linear.parameter_projection.shrink(0, 0)
     linear.calibration.widening.fill_(1)

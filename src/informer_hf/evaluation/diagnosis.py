@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from informer_hf.model.configuration import InformerConfig
+from informer_hf.model.merging import merged
 from informer_hf.model.network.prob_sparse import ProbSparseAttention, active_count, set_sampling_factor
 from informer_hf.model.prediction import InformerForPrediction
 
@@ -110,7 +111,7 @@ def diagnose_attention(
     """
     with torch.random.fork_rng([]):
         sparse = InformerForPrediction(InformerConfig.from_dict(model.config.to_dict(), attention_type="prob"))
-    sparse.load_state_dict(deepcopy(model.state_dict()))
+    sparse.load_state_dict(deepcopy(merged(model).state_dict()))
     sparse.to(model.device, model.dtype).eval().requires_grad_(False)
     seen: list[tuple[ProbSparseAttention, Tensor]] = []
     hooks = [

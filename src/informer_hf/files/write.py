@@ -16,6 +16,8 @@ import pyarrow as pa
 import pyarrow.csv
 import xlsxwriter
 
+from informer_hf.files.durable import replace_durably
+
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_DIGITS = 1_048_575, 16_384, 15
@@ -51,7 +53,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         yield temporary
         if target.exists():
             temporary.chmod(target.stat().st_mode)
-        temporary.replace(target)
+        replace_durably(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -17,6 +17,7 @@ from informer_hf.inference.ended import without_ended
 from informer_hf.inference.notes import forecast_notes
 from informer_hf.inference.quantiles import Forecasts, checked_levels
 from informer_hf.inference.shared_noise import SharedNoise
+from informer_hf.model.inputs import on_device
 from informer_hf.model.prediction import InformerForPrediction
 
 if TYPE_CHECKING:
@@ -198,7 +199,7 @@ def _in_batches(
         for rows in _batches(
             cutter.past_lengths(own) + cutter.horizon + cells // RESULT_CELLS_PER_STEP, batch_cells, batch_size
         ):
-            batch = {name: tensor.to(device) for name, tensor in cutter.cut(own[rows]).items()}
+            batch = on_device(cutter.cut(own[rows]), device)
             for result, part in zip(results, run(own[rows], batch, generator), strict=True):
                 whole = part.cpu().numpy().reshape(len(rows), *result.shape[1:-2], -1, result.shape[-1])
                 result[rows] = whole[..., : cutter.horizon, :]

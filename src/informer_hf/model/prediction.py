@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, distributions
 from transformers.cache_utils import EncoderDecoderCache
 from transformers.time_series_utils import AffineTransformed
+from transformers.utils import TransformersKwargs
 
 from .adapter.adapter import Adapter, PriorForecast
 from .adapter.effects import Effects
@@ -50,6 +51,8 @@ class InformerForPrediction(InformerPreTrainedModel):
         config: Ours or transformers' own, with a `prediction_length`.
     """
 
+    forecaster_checkpoint: Any = None  # of the Forecaster that handed this model out
+
     def __init__(self, config: InformerConfig) -> None:
         super().__init__(config)
         config = self.config
@@ -71,6 +74,10 @@ class InformerForPrediction(InformerPreTrainedModel):
         for layer in self.parameter_projection.proj:
             layer.starts_at_zero = config.mixes_drafts or config.draft_length > 0  # type: ignore[assignment]
         self.post_init()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle of the model leaves out the Forecaster's facts, series ids among them."""
+        return super().__getstate__() | {"forecaster_checkpoint": None}
 
     def forward(
         self,
@@ -102,7 +109,7 @@ class InformerForPrediction(InformerPreTrainedModel):
         season_lengths: Tensor | None = None,
         future_steps: Tensor | None = None,
         prior_forecast: PriorForecast | None = None,
-        **ignored: Any,
+        **ignored: Unpack[TransformersKwargs],
     ) -> InformerPredictionOutput | tuple[Any, ...]:
         """Predict the horizon's parameters and, given labels, their loss.
 

@@ -1,9 +1,10 @@
 """The decoder: causal over the horizon, step by step or in one pass."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from torch import Tensor, nn
 from transformers.cache_utils import DynamicCache, EncoderDecoderCache
+from transformers.utils import TransformersKwargs
 
 from ..configuration import InformerConfig
 from ..outputs import DecoderOutput
@@ -40,7 +41,7 @@ class InformerDecoder(EmbeddingStack):
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
         past_key_values: EncoderDecoderCache | None = None,
-        **ignored: Any,
+        **ignored: Unpack[TransformersKwargs],
     ) -> Any:
         """Decode tokens. `InformerModel.forward` describes the cache and the switches.
 

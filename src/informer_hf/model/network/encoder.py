@@ -1,10 +1,11 @@
 """The encoder: attention and distilling in turn, optionally in chunks, and with the paper's stacked replicas."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor, nn
+from transformers.utils import TransformersKwargs
 
 from ..configuration import InformerConfig
 from ..outputs import EncoderOutput
@@ -49,7 +50,7 @@ class InformerEncoder(EmbeddingStack):
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
         first_position: int = 0,
-        **ignored: Any,
+        **ignored: Unpack[TransformersKwargs],
     ) -> Any:
         """Encode tokens. `InformerModel.forward` describes the switches.
 
