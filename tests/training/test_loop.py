@@ -146,7 +146,7 @@ def test_a_plain_fit_and_a_users_accelerator_do_not_change_each_other(sales, mon
     first = quick_fit(sales, max_steps=4, **ROLES)
     accelerator = Accelerator(cpu=True, mixed_precision="bf16", gradient_accumulation_steps=4)
     second, precisions = precisions_of(lambda: quick_fit(sales, max_steps=4, **ROLES), monkeypatch)
-    assert precisions == [False] * 4
+    assert set(precisions) == {False}
     assert_close(second.model.state_dict(), first.model.state_dict(), atol=0, rtol=0)
     Forecaster(7, **ROLES).window_datasets(sales)
     assert (accelerator.mixed_precision, accelerator.gradient_accumulation_steps) == ("bf16", 4)

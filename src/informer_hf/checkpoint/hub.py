@@ -60,7 +60,7 @@ def push(
         for name in names.intersection(CARD_FILES):
             api.hf_hub_download(repo_id, name, revision=head.sha, local_dir=existing)
         removed = write_card(checkpoint, staged, existing, figure, repo_id)
-        operations = [
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationAdd(file.name, file) for file in sorted(staged.iterdir())),
             *(CommitOperationDelete(name) for name in removed),
         ]

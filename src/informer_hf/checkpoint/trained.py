@@ -3,6 +3,7 @@
 from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -22,7 +23,8 @@ def with_weights_of(model: InformerForPrediction, columns: Schema | Declared, fo
         return with_adapter_of(model, folder)
     if not (folder / "config.json").exists():
         raise FileNotFoundError(f"{folder} holds neither a model nor a peft adapter. Name a folder that Trainer saved.")
-    trained, info = InformerForPrediction.from_pretrained(folder, output_loading_info=True)  # type: ignore[misc]
+    loaded: Any = InformerForPrediction.from_pretrained(folder, output_loading_info=True)
+    trained, info = loaded
     if info["missing_keys"]:
         raise ValueError(f"{folder} lacks the weight {min(info['missing_keys'])!r}, so it holds no whole model.")
     if trained.config.prediction_length != model.config.prediction_length:

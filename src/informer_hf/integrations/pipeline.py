@@ -211,6 +211,6 @@ def _converted(built_in: Any) -> InformerForPrediction:
     return model.eval()
 
 
-PIPELINE_REGISTRY.register_pipeline(
-    TASK, ForecastingPipeline, pt_model=(AutoModelForTimeSeriesPrediction, InformerForPrediction)
-)
+# The Auto class has no entry for the built-in's config, which the second takes.
+MODEL_CLASSES: Any = (AutoModelForTimeSeriesPrediction, InformerForPrediction)
+PIPELINE_REGISTRY.register_pipeline(TASK, ForecastingPipeline, pt_model=MODEL_CLASSES)

@@ -73,6 +73,14 @@ class ModelInputs(ExtraInputsAndLabels, total=False):
     static_categorical_features: Tensor | None
 
 
+class IgnoredInputs(TypedDict, total=False):
+    """Keywords that transformers, its older releases or a dataset may add. Like any other, they have no effect."""
+
+    head_mask: None
+    num_items_in_batch: Tensor | int | None
+    item_id: Any
+
+
 def known_keywords(method: str, given: Mapping[str, Any], known: type) -> dict[str, Any]:
     """The tensors that `known` lists. Other keywords are ignored as in the built-in, unless they misspell one."""
     for name, value in given.items():

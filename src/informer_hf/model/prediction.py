@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, distributions
 from transformers.cache_utils import EncoderDecoderCache
 from transformers.time_series_utils import AffineTransformed
-from transformers.utils import TransformersKwargs
 
 from .adapter.adapter import Adapter, PriorForecast
 from .adapter.effects import Effects
@@ -20,6 +19,7 @@ from .forecast.forecast import Forecast
 from .forecast.heads import NO_ANCHOR, Head, Params, UnscaledParams, without_single_target
 from .inputs import (
     ExtraInputsAndLabels,
+    IgnoredInputs,
     Inputs,
     ModelInputs,
     can_check_data,
@@ -109,7 +109,7 @@ class InformerForPrediction(InformerPreTrainedModel):
         season_lengths: Tensor | None = None,
         future_steps: Tensor | None = None,
         prior_forecast: PriorForecast | None = None,
-        **ignored: Unpack[TransformersKwargs],
+        **ignored: Unpack[IgnoredInputs],
     ) -> InformerPredictionOutput | tuple[Any, ...]:
         """Predict the horizon's parameters and, given labels, their loss.
 

@@ -114,7 +114,8 @@ def config_for(store: SeriesStore, schema: Schema, horizon: int, fields: dict[st
     schema.calendar = calendar_fields(frequency, int(store.lengths.max())) if as_tables else gluonts_fields(frequency)
     widths = {"embedding_dimension": [min(MAX_STATIC_EMBEDDING, size) for size in schema.static_cardinalities]}
     tables = {"time_cardinality": [FIELDS[name][0] for name in schema.calendar if as_tables]}
-    return InformerConfig(prediction_length=horizon, **widths | fields | tables | feature_fields(schema))
+    fields = widths | fields | tables | feature_fields(schema)
+    return InformerConfig(prediction_length=horizon, **fields)
 
 
 def feature_fields(schema: Schema) -> dict[str, Any]:

@@ -4,9 +4,9 @@ from typing import Any, Unpack
 
 from torch import Tensor, nn
 from transformers.cache_utils import DynamicCache, EncoderDecoderCache
-from transformers.utils import TransformersKwargs
 
 from ..configuration import InformerConfig
+from ..inputs import IgnoredInputs
 from ..outputs import DecoderOutput
 from .dropout import is_dropped, skip, unless_dropped
 from .layers import DecoderLayer
@@ -41,7 +41,7 @@ class InformerDecoder(EmbeddingStack):
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
         past_key_values: EncoderDecoderCache | None = None,
-        **ignored: Unpack[TransformersKwargs],
+        **ignored: Unpack[IgnoredInputs],
     ) -> Any:
         """Decode tokens. `InformerModel.forward` describes the cache and the switches.
 

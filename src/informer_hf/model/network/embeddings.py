@@ -25,6 +25,8 @@ class SinusoidTable(nn.Module):
     def __init__(self, rows: int, width: int) -> None:
         super().__init__()
         self.register_buffer("weight", torch.empty(rows, width))
+        if not self.weight.is_meta:
+            self.weight.copy_(self.initial_weight())
 
     def initial_weight(self) -> Tensor:
         rows, width = self.weight.shape

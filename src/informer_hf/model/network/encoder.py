@@ -5,9 +5,9 @@ from typing import Any, Unpack
 
 import torch
 from torch import Tensor, nn
-from transformers.utils import TransformersKwargs
 
 from ..configuration import InformerConfig
+from ..inputs import IgnoredInputs
 from ..outputs import EncoderOutput
 from .distilling import DistillingLayer
 from .dropout import is_dropped, skip, unless_dropped
@@ -50,7 +50,7 @@ class InformerEncoder(EmbeddingStack):
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
         first_position: int = 0,
-        **ignored: Unpack[TransformersKwargs],
+        **ignored: Unpack[IgnoredInputs],
     ) -> Any:
         """Encode tokens. `InformerModel.forward` describes the switches.
 

@@ -52,8 +52,9 @@ class Layer(GradientCheckpointingLayer):
 
     def add(self, hidden: Tensor, update: Tensor, source: nn.Module) -> Tensor:
         """The sum takes the place of `update`, unless someone else may hold what `source` returned."""
-        update = dropout(update, self.dropout, self.training)
-        return update.add_(hidden) if update.dtype == hidden.dtype and is_plain(source) else hidden + update
+        thinned = dropout(update, self.dropout, self.training)
+        is_ours = thinned is not update or is_plain(source)
+        return thinned.add_(hidden) if is_ours and thinned.dtype == hidden.dtype else hidden + thinned
 
     def feed_forward(self, hidden: Tensor) -> Tensor:
         inner = dropout(self.activation_fn(self.fc1(hidden)), self.activation_dropout, self.training)

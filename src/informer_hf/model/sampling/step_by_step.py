@@ -87,7 +87,7 @@ def sample_step_by_step(
             return head.values(head.params(project(state), NO_ANCHOR, scaling), scaling, scores, generator)
     else:
         decoder = CalledDecoder(model.model, steps, memory, samples)
-        draw = partial(called_draw, model, scaling)  # type: ignore[assignment]
+        draw = partial(called_draw, model, scaling)
     shape = (config.prediction_length, len(memory), samples, config.input_size)
     draws = []
     for position, scores in enumerate(torch.randn(shape, generator=generator, device=memory.device)):
