@@ -80,6 +80,8 @@ def ett_metrics(
     )
     table = table[[only]] if only else table
     table = (table - table[:ETT_TRAINING].mean()) / table[:ETT_TRAINING].std(ddof=0)
-    forecaster = Forecaster(horizon, config=config, joint=options.pop("joint", False))
+    forecaster = Forecaster(
+        horizon, config=config, joint=options.pop("joint", False), preset=options.pop("preset", None)
+    )
     forecaster.fit(table, holdout=ETT_PART, validation_length=ETT_PART, refit=False, verbose=False, **options)
     return forecaster.backtest(table, windows=(ETT_PART - horizon) // stride + 1, stride=stride).metrics

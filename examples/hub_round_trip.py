@@ -11,7 +11,7 @@ repository = sys.argv[1]
 sales = read_table(Path(__file__).with_name("sales.csv"))
 forecaster = Forecaster(prediction_length=14).fit(sales, holdout=28, max_steps=30)
 forecaster.backtest(sales, windows=2)  # its scores go on the model card
-forecaster.push_to_hub(repository)
+forecaster.push_to_hub(repository, license="apache-2.0")
 
 print(Forecaster.from_pretrained(repository).predict(sales).head())
 print(pipeline("time-series-forecasting", repository)(sales).head())

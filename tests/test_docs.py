@@ -35,6 +35,7 @@ def in_a_copy_of_the_examples(tmp_path, monkeypatch):
     [
         ("fine_tune_accelerate.py", "2025-01-01", "tuned/forecaster.json"),
         ("fine_tune_trainer.py", "eval_loss", "tuned/forecaster.json"),
+        ("fine_tune_lora.py", "trainable params", "adapter/adapter_model.safetensors"),
         ("hub_round_trip.py team/example", "2025-01-01", None),
         ("gluonts_evaluation.py", "MASE", None),
         ("electricity.py", "synthetic data", "electricity.png"),

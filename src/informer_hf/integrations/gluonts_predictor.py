@@ -81,7 +81,7 @@ class InformerPredictor(Predictor):
         lengths = {entry[id_name]: np.shape(entry["target"])[-1] for entry in entries}
         is_history = frame.groupby(id_name, sort=False).cumcount() < frame[id_name].map(lengths)
         future = None if is_history.all() else replace(table, frame=frame[~is_history])
-        cutter = cutter_of(self.model, columns, replace(table, frame=frame[is_history]), future)
+        cutter = cutter_of(self.model, columns, replace(table, frame=frame[is_history]), future, align="series")
         paths = model_samples(self.model, cutter, last_windows(cutter), samples, seed=self.seed + turn)
         return paths[cutter.store.keys.reset_index().set_index(id_name)["index"].loc[list(lengths)].to_numpy()]
 

@@ -28,7 +28,16 @@ COLUMN_OPTIONS = (
     *("freq", "target", "timestamp_column", "id_column", "aggregate"),
     *("known_covariates", "past_covariates", "static_covariates"),
 )
-CALL_OPTIONS = ("quantile_levels", "future", "prediction_length", "batch_size", "seed", "accelerator", "generator")
+CALL_OPTIONS = (
+    "quantile_levels",
+    "future",
+    "prediction_length",
+    "align",
+    "batch_size",
+    "seed",
+    "accelerator",
+    "generator",
+)
 # `transformers.pipeline` has used these to load the model, and passes them on all the same.
 LOADING_OPTIONS = ("local_files_only", "cache_dir", "force_download")
 
@@ -64,6 +73,7 @@ class ForecastingPipeline(Pipeline):
         quantile_levels: Sequence[float] | None = None,
         future: "TableLike | None" = None,
         prediction_length: int | None = None,
+        align: str | None = None,
         batch_size: int | None = None,
         seed: int | None = None,
         accelerator: "Accelerator | None" = None,
@@ -75,8 +85,9 @@ class ForecastingPipeline(Pipeline):
             inputs: A table, as `Forecaster.predict` takes it, or the tensors that `ModelInputs` describes.
             quantile_levels: Levels between 0 and 1. By default 0.1, 0.5 and 0.9.
             prediction_length: Another horizon, as in `Forecaster.predict`.
-            future, batch_size, seed, accelerator: For a table, as in `Forecaster.predict`.
-            generator: For tensors, the source of any draws.
+            future, align, batch_size, accelerator: For a table, as in `Forecaster.predict`.
+            seed: Of any draws.
+            generator: For tensors, the source of those draws.
 
         Returns:
             What `Forecaster.predict` gives for a table, and `InformerForPrediction.predict_quantiles` for tensors.
@@ -85,6 +96,7 @@ class ForecastingPipeline(Pipeline):
             quantile_levels=quantile_levels,
             future=future,
             prediction_length=prediction_length,
+            align=align,
             batch_size=batch_size,
             seed=seed,
             accelerator=accelerator,
@@ -164,7 +176,7 @@ class ForecastingPipeline(Pipeline):
             return self.model.predict_quantiles(quantile_levels, **options, **inputs)
         future, horizon = options.pop("future", None), options.pop("prediction_length", None)
         model = self._checkpoint.model
-        cutter = cutter_of(model, self._checkpoint.columns, inputs, future, horizon)
+        cutter = cutter_of(model, self._checkpoint.columns, inputs, future, horizon, align=options.pop("align", None))
         return predict_table(model, cutter, quantile_levels, **options)
 
     def postprocess(self, model_outputs: Any, **_: Any) -> Any:
