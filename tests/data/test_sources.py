@@ -61,7 +61,10 @@ def test_columns_that_a_format_leaves_out_are_not_forecast():
 
 def test_listed_times_keep_their_gaps_and_zone_and_need_no_id_or_frequency():
     times = pd.date_range("2024-03-30", periods=40, freq="h", tz="Europe/Oslo").delete(5)
-    rows = [{"when": list(times), "load": list(range(39)), "heat": [at] * 39, "size": 10 * at} for at in range(2)]
+    rows = [
+        {"when": list(times), "load": list(range(39)), "heat": [at] * 39, "size": 10 * at, "kind": "flat"}
+        for at in range(2)
+    ]
     roles = {"target": "load", "known_covariates": "heat", "static_covariates": "size"}
     dataset = datasets.Dataset.from_list(rows)
     store, schema = stored(dataset, **roles)
@@ -86,6 +89,7 @@ def test_periods_take_the_steps_of_the_same_table(freq, period):
     entries = [{"item_id": "a", "start": pd.Period(table.date[0], period), "target": table.y.to_numpy()}]
     store = forecasting_store(entries, schema)
     assert (store.first_steps, store.shifts, store.lengths) == (expected.first_steps, 0, 12)
+    assert store.times(np.zeros(1, int), np.arange(12)).tolist() == table.date.tolist()
     if freq == period:
         own = stored(entries)[0]
         assert own.times(np.zeros(1, int), np.arange(12)).tolist() == table.date.tolist()

@@ -63,7 +63,7 @@ def test_windows_that_were_trained_on_are_refused_with_the_way_out(fitted, sales
 def test_all_170_windows_are_scored_equally_at_any_batch_size():
     frame = one_series(np.random.default_rng(0).normal(size=400).cumsum())
     forecaster = quick_fit(frame, 4, fit={"holdout": 173})
-    reports = [forecaster.backtest(frame, windows=170, stride=1, batch_size=size) for size in (1, 16, 256)]
+    reports = [forecaster.backtest(frame, windows=170, stride=1, batch_size=size) for size in (13, 64, 256)]
     assert [report.forecasts.cutoff.nunique() for report in reports] == [170] * 3
     for report in reports[1:]:
         assert_frame_equal(report.metrics, reports[0].metrics, rtol=1e-5)

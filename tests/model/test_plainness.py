@@ -74,14 +74,15 @@ def test_a_plain_model_takes_the_fast_sampler_again_once_its_hook_is_gone(monkey
     assert draw(model, batch).isfinite().all()
 
 
-@EVERY_SHAPE
-@pytest.mark.parametrize("targets", ["all-linear", ["q_proj", "v_proj"]])
+@pytest.mark.parametrize(
+    ("shape", "targets"), [*((shape, "all-linear") for shape in (*SHAPES, "pretrained")), ("stepwise", ["v_proj"])]
+)
 def test_lora_gives_what_its_merged_weights_give(shape, targets):
     model, batch = model_and_batch(shape)
     before = results(model, batch)
     adapted = with_trained_lora(model, target_modules=targets)
     found = results(adapted, batch)
-    assert not torch.equal(found[2], before[2]) or shape == "counts"
+    assert not torch.equal(found[2], before[2])
     assert_close(results(merged(model), batch), found, **CLOSE)
     with adapted.disable_adapter():
         assert_close(results(adapted, batch), before, **CLOSE)

@@ -64,22 +64,23 @@ def test_a_nan_loss_stops_training_with_the_cause_and_keeps_the_best_weights(sal
     assert forecaster.predict(upcoming)["mean"].between(60, 220).all()
 
 
-@pytest.mark.parametrize(("killed_after", "roles"), [(25, ROLES), (42, ROLES), (25, COLUMNS)])
-def test_a_killed_run_resumes_to_the_same_weights(sales, tmp_path, monkeypatch, killed_after, roles):
+@pytest.mark.parametrize(("kills", "roles"), [((26, 48), ROLES), ((26,), COLUMNS)])  # in selection, then in the refit
+def test_a_killed_run_resumes_to_the_same_weights(sales, tmp_path, monkeypatch, kills, roles):
     unbroken, step, calls = quick_fit(sales, max_steps=55, **roles), Loop._step, []
 
     def mortal(*arguments):
         calls.append(None)
-        if len(calls) == killed_after + 1:
+        if len(calls) in kills:
             raise KeyboardInterrupt
         return step(*arguments)
 
     monkeypatch.setattr(Loop, "_step", mortal)
     resumable = {"max_steps": 55, "fit": {"checkpoint_dir": tmp_path}, **roles}
-    with pytest.raises(KeyboardInterrupt):
-        quick_fit(sales, **resumable)
+    for _ in kills:
+        with pytest.raises(KeyboardInterrupt):
+            quick_fit(sales, **resumable)
     assert_close(quick_fit(sales, **resumable).model.state_dict(), unbroken.model.state_dict(), atol=0, rtol=0)
-    assert len(calls) < 55 + 11
+    assert len(calls) < 55 + 11 * len(kills)
     with pytest.raises(ValueError, match="other data or settings"):
         quick_fit(daily_sales(seed=1), **resumable)
 

@@ -12,7 +12,7 @@ from informer_hf.data.schema import Schema
 from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.merging import merged
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.recipe import feature_fields
+from informer_hf.training.recipe import BOUND_FIELDS, feature_fields
 
 ADAPTER_CONFIG = "adapter_config.json"
 
@@ -27,6 +27,10 @@ def with_weights_of(model: InformerForPrediction, columns: Schema | Declared, fo
     trained, info = loaded
     if info["missing_keys"]:
         raise ValueError(f"{folder} lacks the weight {min(info['missing_keys'])!r}, so it holds no whole model.")
+    if trained.config.takes_any_horizon != model.config.takes_any_horizon:
+        raise ValueError(f"Of this Forecaster's model and the one in {folder}, only one was fitted to a table.")
+    if model.config.takes_any_horizon:
+        trained.config.update({name: getattr(model.config, name) for name in ("prediction_length", *BOUND_FIELDS)})
     if trained.config.prediction_length != model.config.prediction_length:
         raise ValueError(f"The model in {folder} has another horizon: {trained.config.prediction_length} steps.")
     check_reads_the_table(trained.config, columns, folder)
@@ -57,7 +61,7 @@ def check_reads_the_table(config: InformerConfig, columns: Schema | Declared, fo
     if config.takes_any_horizon:
         return
     if not isinstance(columns, Schema):
-        raise ValueError(f"The model in {folder} was fitted to a table, and this Forecaster was not.")
+        raise ValueError(f"The model in {folder} was fitted to a table, and its Forecaster was not.")
     for name, value in feature_fields(columns).items():
         if getattr(config, name) != (value or [0] if name == "cardinality" else value):
             raise ValueError(

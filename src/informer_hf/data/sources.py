@@ -101,9 +101,11 @@ def _row_tables(data: Iterable[Any], roles: Roles, frequency: Frequency | None) 
     needed = {"start", "target"} if time is None else {time}
     done = 0
     for batch in _batches(rows, needed):
-        yield (
-            entries_as_table(batch, roles, frequency, done) if time is None else _listed_table(batch, roles, time, done)
-        )
+        if time is None:
+            yield entries_as_table(batch, roles, frequency, done)
+        else:
+            roles = replace(roles, ids=roles.ids or [_id_of(batch)])
+            yield _listed_table(batch, roles, time, done)
         done += len(batch)
 
 
@@ -143,13 +145,18 @@ def _time_list(row: Mapping[str, Any], roles: Roles) -> str | None:
     return next(iter(declared + typed + named), None)
 
 
+def _id_of(rows: Sequence[Mapping[str, Any]]) -> str:
+    """The column named as an id, else text that tells these series apart, else one to be made of their numbers."""
+    named = [name for name, value in rows[0].items() if not _is_list(value) and ID_NAME.fullmatch(plain_name(name))]
+    texts = [name for name, value in rows[0].items() if isinstance(value, str)]
+    distinct = [name for name in texts if len({row[name] for row in rows}) == len(rows)]
+    return [*named, *distinct, NUMBERED_ID][0]
+
+
 def _listed_table(rows: Sequence[Mapping[str, Any]], roles: Roles, time: str, first_number: int) -> Table:
     """Long rows from series that list their times. A single value is kept if it is the id, or was given a role."""
     head, sizes = rows[0], np.array([len(row[time]) for row in rows])
-    singles = [name for name, value in head.items() if not _is_list(value)]
-    named = [name for name in singles if ID_NAME.fullmatch(plain_name(name))]
-    texts = [name for name in singles if isinstance(head[name], str)]
-    ids = roles.ids or named[:1] or texts
+    singles, ids = [name for name, value in head.items() if not _is_list(value)], roles.ids or []
     wanted = {plain_name(name) for name in (*ids, *roles.covariates)}
     series = np.arange(len(rows)).repeat(sizes)
     columns = {
@@ -157,8 +164,8 @@ def _listed_table(rows: Sequence[Mapping[str, Any]], roles: Roles, time: str, fi
         for name in singles
         if plain_name(name) in wanted
     }
-    if not ids or (ids == [NUMBERED_ID] and NUMBERED_ID not in head):
-        ids, columns[NUMBERED_ID] = [NUMBERED_ID], first_number + series
+    if ids == [NUMBERED_ID] and NUMBERED_ID not in head:
+        columns[NUMBERED_ID] = first_number + series
     for name in (name for name in head if name not in singles):
         columns |= _joined_lists(name, [row[name] for row in rows], sizes, time, first_number)
     frame = pd.DataFrame(columns)
@@ -284,7 +291,8 @@ def _times(
     dating = grid if frequency is not None or grid.unit == "day" else None  # pandas dates a week by its last day
     stamps = [_stamp(start, dating) if isinstance(start, pd.Period) else start for start in starts]
     times = pd.DatetimeIndex(stamps).as_unit("ns")
-    grid = replace(grid.following(times), zone=zone_name(times), phase=0)
+    knows_its_day = frequency is not None and frequency.unit == "month" and isinstance(starts[0], pd.Period)
+    grid = replace(grid if knows_its_day else grid.following(times), zone=zone_name(times), phase=0)
     return grid.times(positions, grid.positions(times)[series])
 
 

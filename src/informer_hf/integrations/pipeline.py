@@ -55,6 +55,8 @@ class ForecastingPipeline(Pipeline):
     _load_processor = _load_image_processor = _load_feature_extractor = _load_tokenizer = False  # type: ignore[assignment]
 
     def __init__(self, model: Any, **options: Any) -> None:
+        if hasattr(model, "get_base_model"):  # peft's wrapper, whose adapters are in that model too
+            model = model.get_base_model()
         self._stated = {name: options.pop(name, None) for name in COLUMN_OPTIONS}
         self._categories = options.pop("categories", None)
         loading = {name: options.pop(name) for name in LOADING_OPTIONS if name in options}
