@@ -18,7 +18,7 @@ for first in sys.argv[1:]:
     transformers.AutoModelForTimeSeriesPrediction.from_pretrained(first, trust_remote_code=True).save_pretrained(second)
     assert hasattr(transformers.AutoModel.from_pretrained(second, trust_remote_code=True), "draft")
     model = transformers.AutoModelForTimeSeriesPrediction.from_pretrained(second, trust_remote_code=True)
-    assert sys.modules[type(model).__module__].is_plain(model)  # so the fast paths are taken
+    assert sys.modules[type(model).__module__].is_plain(model.get_encoder(), model.get_decoder())  # and so fast
     print(model.predict_quantiles(past_values=torch.arange(12.0)[None]).quantiles.tolist())"""
     printed = run_python(code, *(tmp_path / name for name in models)).splitlines()
     for line, model in zip(printed, models.values(), strict=True):
