@@ -9,7 +9,7 @@ import transformers
 from builders import SCRATCH, daily_sales, with_trained_lora
 from pandas.testing import assert_frame_equal
 
-from informer_hf import Forecaster, collate_windows
+from informer_hf import PRETRAINED, Forecaster, InformerForPrediction, collate_windows
 
 SALES = daily_sales(days=60)
 
@@ -104,3 +104,16 @@ def test_an_adapter_that_a_new_model_would_lose_and_a_quantised_save_are_refused
     with pytest.raises(ValueError, match="quantised"):
         forecaster.save_pretrained(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_bare_pretrained_models_adapter_or_weights_forecast_any_table(tmp_path):
+    adapted = with_trained_lora(InformerForPrediction.from_pretrained(PRETRAINED), target_modules="all-linear")
+    expected = transformers.pipeline("time-series-forecasting", adapted)(
+        SALES.drop(columns="promo"), prediction_length=3
+    )
+    assert not expected["mean"].equals(Forecaster.pretrained(3, "sales").predict(SALES)["mean"])
+    adapted.save_pretrained(tmp_path / "adapter")
+    adapted.merge_and_unload().save_pretrained(tmp_path / "whole")
+    for name in ("adapter", "whole"):
+        found = Forecaster.pretrained(3, "sales").load_weights(tmp_path / name).predict(SALES)
+        assert_frame_equal(found, expected, rtol=1e-3)
