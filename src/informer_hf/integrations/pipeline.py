@@ -28,7 +28,16 @@ COLUMN_OPTIONS = (
     *("freq", "target", "timestamp_column", "id_column", "aggregate"),
     *("known_covariates", "past_covariates", "static_covariates"),
 )
-CALL_OPTIONS = ("quantile_levels", "future", "prediction_length", "batch_size", "seed", "accelerator", "generator")
+CALL_OPTIONS = (
+    "quantile_levels",
+    "future",
+    "prediction_length",
+    "align",
+    "batch_size",
+    "seed",
+    "accelerator",
+    "generator",
+)
 # `transformers.pipeline` has used these to load the model, and passes them on all the same.
 LOADING_OPTIONS = ("local_files_only", "cache_dir", "force_download")
 
@@ -46,6 +55,8 @@ class ForecastingPipeline(Pipeline):
     _load_processor = _load_image_processor = _load_feature_extractor = _load_tokenizer = False  # type: ignore[assignment]
 
     def __init__(self, model: Any, **options: Any) -> None:
+        if hasattr(model, "get_base_model"):  # peft's wrapper, whose adapters are in that model too
+            model = model.get_base_model()
         self._stated = {name: options.pop(name, None) for name in COLUMN_OPTIONS}
         self._categories = options.pop("categories", None)
         loading = {name: options.pop(name) for name in LOADING_OPTIONS if name in options}
@@ -64,6 +75,7 @@ class ForecastingPipeline(Pipeline):
         quantile_levels: Sequence[float] | None = None,
         future: "TableLike | None" = None,
         prediction_length: int | None = None,
+        align: str | None = None,
         batch_size: int | None = None,
         seed: int | None = None,
         accelerator: "Accelerator | None" = None,
@@ -75,8 +87,9 @@ class ForecastingPipeline(Pipeline):
             inputs: A table, as `Forecaster.predict` takes it, or the tensors that `ModelInputs` describes.
             quantile_levels: Levels between 0 and 1. By default 0.1, 0.5 and 0.9.
             prediction_length: Another horizon, as in `Forecaster.predict`.
-            future, batch_size, seed, accelerator: For a table, as in `Forecaster.predict`.
-            generator: For tensors, the source of any draws.
+            future, align, batch_size, accelerator: For a table, as in `Forecaster.predict`.
+            seed: Of any draws.
+            generator: For tensors, the source of those draws.
 
         Returns:
             What `Forecaster.predict` gives for a table, and `InformerForPrediction.predict_quantiles` for tensors.
@@ -85,6 +98,7 @@ class ForecastingPipeline(Pipeline):
             quantile_levels=quantile_levels,
             future=future,
             prediction_length=prediction_length,
+            align=align,
             batch_size=batch_size,
             seed=seed,
             accelerator=accelerator,
@@ -164,7 +178,7 @@ class ForecastingPipeline(Pipeline):
             return self.model.predict_quantiles(quantile_levels, **options, **inputs)
         future, horizon = options.pop("future", None), options.pop("prediction_length", None)
         model = self._checkpoint.model
-        cutter = cutter_of(model, self._checkpoint.columns, inputs, future, horizon)
+        cutter = cutter_of(model, self._checkpoint.columns, inputs, future, horizon, align=options.pop("align", None))
         return predict_table(model, cutter, quantile_levels, **options)
 
     def postprocess(self, model_outputs: Any, **_: Any) -> Any:
@@ -211,6 +225,6 @@ def _converted(built_in: Any) -> InformerForPrediction:
     return model.eval()
 
 
-PIPELINE_REGISTRY.register_pipeline(
-    TASK, ForecastingPipeline, pt_model=(AutoModelForTimeSeriesPrediction, InformerForPrediction)
-)
+# The Auto class has no entry for the built-in's config, which the second takes.
+MODEL_CLASSES: Any = (AutoModelForTimeSeriesPrediction, InformerForPrediction)
+PIPELINE_REGISTRY.register_pipeline(TASK, ForecastingPipeline, pt_model=MODEL_CLASSES)

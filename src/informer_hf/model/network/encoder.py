@@ -1,12 +1,13 @@
 """The encoder: attention and distilling in turn, optionally in chunks, and with the paper's stacked replicas."""
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor, nn
 
 from ..configuration import InformerConfig
+from ..inputs import IgnoredInputs
 from ..outputs import EncoderOutput
 from .distilling import DistillingLayer
 from .dropout import is_dropped, skip, unless_dropped
@@ -49,7 +50,7 @@ class InformerEncoder(EmbeddingStack):
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
         first_position: int = 0,
-        **ignored: Any,
+        **ignored: Unpack[IgnoredInputs],
     ) -> Any:
         """Encode tokens. `InformerModel.forward` describes the switches.
 
