@@ -90,6 +90,11 @@ def test_the_files_and_folders_that_the_architecture_page_names_exist():
     assert [name for name in named if not any(path.endswith(f"/{name.rstrip('/')}") for path in paths)] == []
 
 
+def test_the_api_reference_is_what_the_docstrings_give():
+    script = runpy.run_path(str(ROOT / "docs" / "write_api.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run python docs/write_api.py"
+
+
 def test_the_model_page_lists_every_config_field():
     page = (ROOT / "docs" / "model.md").read_text()
     unlisted = {name for name in InformerConfig.__annotations__ if f"`{name}`" not in page}

@@ -12,7 +12,10 @@ from .configuration import InformerConfig
 from .network.embeddings import SinusoidTable
 
 # Buffers that fitting sets, with the values that make them do nothing.
-NEUTRAL_BUFFERS = {"spread": 1.0, "widening": 1.0, "spectrum": 1.0, "weight": 0.0, "knots": 0.0, "draft_share": 0.0}
+NEUTRAL_BUFFERS = {
+    **dict.fromkeys(("spread", "widening", "spectrum"), 1.0),
+    **dict.fromkeys(("weight", "knots", "variety", "draft_share"), 0.0),
+}
 Output = TypeVar("Output", bound=ModelOutput)
 
 

@@ -102,7 +102,7 @@ def test_the_mean_of_a_skewed_series_is_not_its_median(model):
     rng = np.random.default_rng(0)
     lumpy = (rng.random((100, 400)) < 0.2) * rng.poisson(10, (100, 400))
     found = forecast(model, lumpy, season_lengths=NO_SEASON)
-    assert float(found.mean.mean()) == pytest.approx(2, rel=0.2)
+    assert float(found.mean.mean()) == pytest.approx(2, rel=0.15)
     assert found.quantiles[:, 1].mean() < 0.1
     skewed = forecast(model, rng.lognormal(0, 0.8, (100, 400)), season_lengths=NO_SEASON)
     assert float(skewed.mean.mean()) == pytest.approx(np.exp(0.32), rel=0.1)

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate.utils import send_to_device
 
 from informer_hf.data.windows import Batch, Windows
 from informer_hf.model.adapter.adapter import PriorForecast
 from informer_hf.model.forecast.forecast import Forecast
-from informer_hf.model.inputs import Inputs
+from informer_hf.model.inputs import Inputs, on_device
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.draft_solver import SolvedDraft
 from informer_hf.training.splits import Examples
@@ -34,7 +33,7 @@ def checked_batches(
     model: InformerForPrediction, examples: Examples, windows: Windows
 ) -> Iterator[tuple[Batch, Inputs]]:
     for part in windows.batches(max(1, int(BATCH_WORK / window_work(examples)))):
-        batch = send_to_device(examples.batch(part), model.device)
+        batch = on_device(examples.batch(part), model.device)
         yield batch, model.model.check_inputs(True, **batch)
 
 
@@ -66,7 +65,7 @@ class Priors:
     def batch(self, examples: Examples, rows: np.ndarray, draft: SolvedDraft | None = None) -> dict[str, Any]:
         """The arguments of `forward`. `examples` need only cut the past that the adapter reads."""
         windows = self.windows[rows]
-        batch: dict[str, Any] = send_to_device(examples.batch(windows), self.states.device)
+        batch: dict[str, Any] = on_device(examples.batch(windows), self.states.device)
         batch["prior_forecast"] = PriorForecast(self.quantiles[rows], self.states[rows])
         if draft is not None:
             batch["held_out_drafts"] = draft.for_origins(torch.from_numpy(examples.places(windows)))
