@@ -62,7 +62,7 @@ from informer_hf.training.options import FitOptions, with_accelerator
 from informer_hf.training.presets.paper import check_preset, fit_paper
 from informer_hf.training.recipe import SUPPORT_FIELDS, Bounds, bound_fields, changes_the_network, check_request
 from informer_hf.training.report import FitReport
-from informer_hf.training.resizing import resize_embeddings
+from informer_hf.training.resizing import resize_embeddings, shape_of
 from informer_hf.training.splits import (
     Examples,
     check_long_enough,
@@ -138,6 +138,7 @@ class Forecaster:
         )
         self._fitted: Checkpoint | None = None
         self._continues = False  # whether `fit` starts from the present weights
+        self._donor: Checkpoint | None = None  # trained from scratch on another table; `fit` starts from its layers
         self._source: str | None = None  # the Hub repository that they came from
         self._last_backtest: BacktestReport | None = None
 
@@ -312,7 +313,8 @@ class Forecaster:
         check_long_enough(store, horizon, options.holdout)
         if self.preset is not None:
             return fit_paper(store, schema, horizon, self.overrides, options, start)
-        return Fit(store, schema, horizon, self.overrides, options, start).run()
+        donor = None if self._donor is None else self._donor.model
+        return Fit(store, schema, horizon, self.overrides, options, start, donor).run()
 
     def _succeed(
         self,
@@ -323,7 +325,7 @@ class Forecaster:
         ledger: Ledger,
     ) -> None:
         """Takes on a new model. Its origin carries over from `base`, and no score does."""
-        origin = base or Checkpoint(model, columns, preset=self.preset)
+        origin = base or self._donor or Checkpoint(model, columns, preset=self.preset)
         self._fitted = replace(
             origin, model=model, columns=columns, report=report, backtest=None, base_model=self._source, ledger=ledger
         )
@@ -613,7 +615,7 @@ class Forecaster:
             if model.adapter is not None:
                 freeze_pretrained(model)
         self._succeed(self._checkpoint, model, schema, None, ledger.after_training(store, schema))
-        self._continues = True
+        self._continues, self._donor = True, None
         examples = Examples.of(store, schema, self.model.config, splits)
         training = examples.until(splits)
         return WindowDataset(training, training.origins()), WindowDataset(examples, examples.origins_from(splits))
@@ -724,12 +726,13 @@ class Forecaster:
             local_files_only: Whether to use the cache alone.
             force_download: Whether to ignore the cache.
             prediction_length, freq, target, timestamp_column, id_column, aggregate, absent: As in the constructor: for
-                a bare model, or to take a fitted model's pretrained network to another table.
+                a bare model, or to take a fitted model's network to another table.
             known_covariates, past_covariates, static_covariates: Likewise.
             categories: For a bare model, the values of its id column and static categories, in code order.
 
         Returns:
-            A forecaster that can predict at once, and whose `fit` continues from these weights.
+            A forecaster whose `fit` continues from these weights. It can predict at once, unless it was trained from
+            scratch and is taken to another table.
         """
         folder = find_folder(
             source,
@@ -751,9 +754,13 @@ class Forecaster:
             "absent": absent,
         }
         checkpoint = open_checkpoint(folder, columns, categories, prediction_length)
-        forecaster = cls(checkpoint.model.config.prediction_length)
+        config = checkpoint.model.config
+        forecaster = cls(prediction_length or config.prediction_length)
         forecaster._source = None if Path(source).expanduser().is_dir() else str(source)
-        return forecaster._loaded(checkpoint, device)
+        if config.mixes_drafts or isinstance(checkpoint.columns, Schema):
+            return forecaster._loaded(checkpoint, device)
+        forecaster.declared, forecaster.overrides, forecaster._donor = checkpoint.columns, shape_of(config), checkpoint
+        return forecaster
 
     def _loaded(self, checkpoint: Checkpoint, device: str | torch.device | None) -> Self:
         checkpoint.model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
@@ -764,6 +771,11 @@ class Forecaster:
 
     @property
     def _checkpoint(self) -> Checkpoint:
+        if self._fitted is None and self._donor is not None:
+            raise ValueError(
+                "This model was trained from scratch for one table and horizon. Call fit to take it to those that you "
+                "stated, or load it without stating any."
+            )
         if self._fitted is None:
             raise ValueError(
                 "This Forecaster has no model yet. Call fit, or use Forecaster.pretrained or from_pretrained."

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -39,6 +40,15 @@ def test_a_built_in_checkpoint_is_wrapped_by_stating_its_frequency_and_columns(t
     assert json.loads((tmp_path / "ours" / "config.json").read_text())["cardinality"] == [4]
 
 
-def test_a_forecaster_trained_from_scratch_refuses_to_be_told_its_columns():
-    with pytest.raises(ValueError, match="Leave out freq, target"):
-        Forecaster.from_pretrained(Path(__file__).parents[1] / "fixtures" / "format_1", freq="D", target="sales")
+def test_a_forecaster_trained_from_scratch_takes_its_layers_to_another_table(tmp_path):
+    folder = Path(__file__).parents[1] / "fixtures" / "format_1"
+    wave = 50 + 10 * np.sin(np.arange(129) * 2 * np.pi / 12)
+    monthly = pd.DataFrame({"month": pd.date_range("2010-01-01", periods=120, freq="MS"), "visits": wave[:120]})
+    forecaster = Forecaster.from_pretrained(folder, prediction_length=9, target="visits")
+    with pytest.raises(ValueError, match=r"from scratch for one table.*Call fit"):
+        forecaster.predict(monthly)
+
+    forecaster.fit(monthly, max_steps=0, verbose=False).save_pretrained(tmp_path)
+    moved, earlier = Forecaster.from_pretrained(tmp_path), Forecaster.from_pretrained(folder).model
+    torch.testing.assert_close(moved.model.get_encoder().layers.state_dict(), earlier.get_encoder().layers.state_dict())
+    np.testing.assert_allclose(moved.predict(monthly)["0.5"], wave[120:], atol=0.5)

@@ -30,7 +30,10 @@ def find_folder(source: str | Path, **hub_options: Any) -> Path:
 def open_checkpoint(
     folder: Path, columns: dict[str, Any], categories: Mapping[str, Sequence[Any]] | None, horizon: int | None
 ) -> Checkpoint:
-    """`columns` are the constructor's column arguments, with None for those that were not stated."""
+    """`columns` are the constructor's column arguments, with None for those that were not stated.
+
+    For another table or horizon the result has no schema, and a network that does not mix drafts then needs a fit.
+    """
     declared = Declared.of(**columns, holidays=None)
     stated = [name for name, value in (columns | {"categories": categories}).items() if value is not None]
     if is_saved_forecaster(folder):
@@ -48,12 +51,13 @@ def open_checkpoint(
     check_horizon(horizon)
     if not stated and horizon == config.prediction_length:
         return checkpoint
-    if not config.mixes_drafts:
-        raise ValueError(
-            f"{folder} was trained from scratch for one table. Leave out {', '.join(stated or ['prediction_length'])}."
-        )
-    model = general_model(checkpoint.model, horizon)
+    if checkpoint.preset is not None or "categories" in stated:
+        raise ValueError(f"{folder} was made for one table. Leave out {', '.join(stated or ['prediction_length'])}.")
     if not stated:  # the table is the same
         declared = Declared.like(checkpoint.columns)
+    if not config.mixes_drafts:
+        return Checkpoint(checkpoint.model, replace(declared, joint=config.input_size > 1), license=checkpoint.license)
+    model = general_model(checkpoint.model, horizon)
+    if not stated:
         model.config.update({name: getattr(config, name) for name in BOUND_FIELDS})
     return Checkpoint(model, declared, pretraining=checkpoint.pretraining, license=checkpoint.license)

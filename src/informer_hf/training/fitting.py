@@ -27,7 +27,7 @@ from informer_hf.training.optimizer import build_optimizer
 from informer_hf.training.options import FitOptions, with_accelerator
 from informer_hf.training.recipe import derive_budget, derive_config
 from informer_hf.training.report import FitReport, data_shape, recipe_of
-from informer_hf.training.resizing import resize_embeddings
+from informer_hf.training.resizing import pass_on, resize_embeddings
 from informer_hf.training.schedules import Schedule
 from informer_hf.training.splits import Examples, training_lengths, validation_windows
 
@@ -37,7 +37,10 @@ FINE_TUNING_RATE, UPDATE_STEPS = 0.3, 200
 
 
 class Fit:
-    """One run. With a `base` model, it continues from a copy of those weights. `options` are `with_accelerator`."""
+    """One run. `options` are `with_accelerator`.
+
+    With a `base` model, it continues from a copy of those weights. A `donor`, from another table, gives its layers.
+    """
 
     def __init__(
         self,
@@ -47,8 +50,9 @@ class Fit:
         overrides: dict[str, Any],
         options: FitOptions,
         base: InformerForPrediction | None = None,
+        donor: InformerForPrediction | None = None,
     ) -> None:
-        self.started, self.options = time.monotonic(), options
+        self.started, self.options, self.donor = time.monotonic(), options, donor
         assert options.accelerator is not None
         self.accelerator = options.accelerator
         self.store, self.schema, self.fixed = store, schema, set(overrides)
@@ -104,6 +108,8 @@ class Fit:
         model = self.base or InformerForPrediction(
             self.config if draft is None else draft.choice.applied_to(self.config)
         )
+        if self.donor is not None:
+            pass_on(self.donor, model)
         self.config = model.config
         cutter = replace(self.everything.cutter, past_length=model.config.past_length)
         self.everything = replace(self.everything, cutter=cutter)
