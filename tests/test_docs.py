@@ -13,6 +13,7 @@ from accelerate.state import AcceleratorState
 
 from informer_hf import InformerConfig
 from informer_hf.training import recipe
+from informer_hf.training.adapting import network, tuning
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -25,6 +26,9 @@ def in_a_copy_of_the_examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(recipe, "MOST_STEPS", 10)
+    monkeypatch.setattr(tuning, "STEPS", 5)
+    for budget in ("PLAIN_BUDGET", "COVARIATE_BUDGET"):
+        monkeypatch.setattr(network, budget, (30, 1))
     AcceleratorState._reset_state(True)
     yield
     AcceleratorState._reset_state(True)

@@ -47,7 +47,7 @@ def test_series_of_unlike_lengths_get_what_each_gets_alone(pretrained):
     frames = [one_series(np.resize(WEEK, days) * days).assign(id=f"{days:04}") for days in (1, 30, 3000, 9)]
     together = pretrained.predict(pd.concat(frames), align="series")
     alone = [Forecaster.pretrained(7, id_column="id", freq="D").predict(frame) for frame in frames]
-    assert_frame_equal(together, pd.concat(alone).sort_values(["id", "date"], ignore_index=True), rtol=1e-2)
+    assert_frame_equal(together, pd.concat(alone).sort_values(["id", "date"], ignore_index=True), rtol=1e-3)
 
 
 def test_it_samples_plots_and_backtests_with_no_fit(sales):

@@ -35,7 +35,7 @@ def forecast(model, past, horizon=12, levels=(0.1, 0.5, 0.9), **more):
 def assert_alike(first, second):
     """To a small share of each window's interval."""
     width = (first[:, -1] - first[:, 0]).mean(dim=1) + 1e-9
-    assert ((first - second).abs().amax(dim=(1, 2)) / width).max() < 0.02
+    assert ((first - second).abs().amax(dim=(1, 2)) / width).max() < 0.005
 
 
 def test_past_values_alone_give_the_season_of_a_wave(model):
@@ -106,6 +106,13 @@ def test_the_mean_of_a_skewed_series_is_not_its_median(model):
     assert found.quantiles[:, 1].mean() < 0.1
     skewed = forecast(model, rng.lognormal(0, 0.8, (100, 400)), season_lengths=NO_SEASON)
     assert float(skewed.mean.mean()) == pytest.approx(np.exp(0.32), rel=0.1)
+
+
+@pytest.mark.parametrize("level", [0, 1e3, 1e6])
+def test_noise_has_the_same_interval_on_any_level(model, level):
+    noise = np.random.default_rng(0).normal(size=(100, 80))
+    low, _, high = forecast(model, level + noise, 7, season_lengths=NO_SEASON).quantiles.mean(dim=(0, 2))
+    assert float(high - low) == pytest.approx(2 * NormalDist().inv_cdf(0.9), rel=0.2)
 
 
 def test_a_random_walks_interval_grows_with_the_root_of_the_steps(model):

@@ -105,4 +105,4 @@ def own_response(values: Tensor, effects: Tensor, observed: Tensor, variety: Ten
     noise = misses.square().sum(dim=1, keepdim=True) / pairs.sum(dim=1, keepdim=True).clamp(min=1)
     evidence = variety.square() * expected.square().sum(dim=1, keepdim=True)
     excess = variety.square() * (expected * misses).sum(dim=1, keepdim=True) / (evidence + noise + 1e-12)
-    return (1 + excess).clamp(0, STRONGEST_RESPONSE)
+    return (1 + excess).clamp(0.0, STRONGEST_RESPONSE)

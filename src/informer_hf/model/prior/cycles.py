@@ -110,9 +110,9 @@ def within_reach(lags: Tensor, reach: Tensor) -> Tensor:
 
 def level_gain(rows: Tensor, lags: Tensor, width: Tensor, span: Tensor) -> Tensor:
     """How much higher the last `width` steps are than those before each cycle's origin."""
-    starts = pad(lags, (1, 0))
+    starts = pad(lags, (1, 0)).minimum(span - 1)
     sums, stops = pad(rows.cumsum(dim=1), (1, 0)), (starts + width).minimum(span)
-    means = (at_ages(sums, stops) - at_ages(sums, starts)) / (stops - starts).clamp(min=1)
+    means = (at_ages(sums, stops) - at_ages(sums, starts)) / (stops - starts)
     return means[:, :1] - means[:, 1:]
 
 

@@ -10,6 +10,7 @@ from .rows import ages_of, at_ages, compressed, older, weighted_mean
 from .sizes import PATCH_POINTS, PATCHES
 
 STATISTICS_STEPS = 640
+FARTHEST_ZERO = 80  # in changes; a higher level says nothing more, as with a voltage or a pressure
 CHANGE_LAGS = (2, 4, 8, 20, 64)
 
 
@@ -22,7 +23,7 @@ def window_statistics(history: History, parts: Decomposition, season_lengths: Te
     distances = [
         parts.levels[:, 1:] - parts.levels[:, :1],
         parts.levels[:, :1],
-        history.zero * history.never_negative / 10,
+        history.zero.maximum(-FARTHEST_ZERO * noise) * history.never_negative / 10,
         history.values.amax(dim=1, keepdim=True),
         history.values.amin(dim=1, keepdim=True),
         history.spikes[:, :1],
