@@ -1,5 +1,7 @@
 """Pretrained `predict` beside Chronos-2 and AutoETS, in one run: pip install chronos-forecasting statsforecast."""
 
+import time
+
 import numpy as np
 import pandas as pd
 from chronos import Chronos2Pipeline
@@ -29,9 +31,12 @@ def compare(chronos: Chronos2Pipeline, series: int, steps: int, freq: str, seaso
     times = seconds(
         lambda: ours.predict(table),
         lambda: chronos.predict_df(table, prediction_length=horizon, quantile_levels=[0.1, 0.5, 0.9]),
-        lambda: ets.forecast(df=table, h=horizon, level=[80], **columns),
-        rounds=2,
+        rounds=3,
     )
+    ets.forecast(df=table[: 4 * steps], h=horizon, level=[80], **columns)  # a warm-up, since it is too slow to repeat
+    started = time.perf_counter()
+    ets.forecast(df=table, h=horizon, level=[80], **columns)
+    times.append(time.perf_counter() - started)
     print_row(f"{series} x {steps} {freq}", *times, times[1] / times[0], times[2] / times[0])
 
 

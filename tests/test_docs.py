@@ -27,8 +27,8 @@ def in_a_copy_of_the_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(recipe, "MOST_STEPS", 10)
     monkeypatch.setattr(tuning, "STEPS", 5)
-    for budget in ("PLAIN_BUDGET", "COVARIATE_BUDGET"):
-        monkeypatch.setattr(network, budget, (30, 1))
+    for limit in ("MOST_STEPS", "MOST_STEPS_WITH_COVARIATES"):
+        monkeypatch.setattr(network, limit, 30)
     AcceleratorState._reset_state(True)
     yield
     AcceleratorState._reset_state(True)

@@ -108,6 +108,12 @@ def test_the_mean_of_a_skewed_series_is_not_its_median(model):
     assert float(skewed.mean.mean()) == pytest.approx(np.exp(0.32), rel=0.1)
 
 
+def test_a_slow_movers_rate_comes_from_its_whole_history(model):
+    sales = 10 * (np.random.default_rng(0).random((100, 500)) < 0.1)
+    ratios = forecast(model, sales, season_lengths=NO_SEASON).mean.mean(dim=1) / torch.tensor(sales.mean(axis=1))
+    assert ratios.std() < 0.15
+
+
 @pytest.mark.parametrize("level", [0, 1e3, 1e6])
 def test_noise_has_the_same_interval_on_any_level(model, level):
     noise = np.random.default_rng(0).normal(size=(100, 80))

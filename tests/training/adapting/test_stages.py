@@ -158,11 +158,13 @@ def test_each_holiday_acts_by_name_on_the_days_around_it(rng):
     np.testing.assert_allclose(quick_fit(frame, 21, holidays="DE").predict(frame)["0.5"], right[-21:], rtol=0.1)
 
 
-def test_a_new_series_takes_its_peers_week(rng):
+@pytest.mark.parametrize("max_steps", [0, 100])
+def test_a_new_series_takes_its_peers_week(rng, max_steps):
     week = np.resize([0.9, 0.9, 0.9, 0.9, 1, 1.4, 1.1], 127)
-    rows = np.linspace(50, 300, 9)[:, None] * week[:120] * rng.normal(1, 0.03, (9, 120))
-    frame = panel_of(rows).query("id < 8 or date > '2024-04-26'")
-    np.testing.assert_allclose(quick_fit(frame).predict(frame)["0.5"][-7:], 300 * week[120:], rtol=0.15)
+    rows = np.linspace(50, 300, 19)[:, None] * week[:120] * rng.normal(1, 0.03, (19, 120))
+    frame = panel_of(rows).query("id < 18 or date > '2024-04-26'")
+    forecast = quick_fit(frame, max_steps=max_steps).predict(frame)
+    np.testing.assert_allclose(forecast["0.5"][-7:], 300 * week[120:], rtol=0.08)
 
 
 def test_each_series_responds_to_a_promotion_in_its_own_measure(rng):

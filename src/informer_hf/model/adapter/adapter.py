@@ -18,6 +18,7 @@ from ..prior.rows import compressed
 from ..tokens import Steps
 
 LEAST_UNIT = 0.1  # of the seasonal scale: corrections stay possible where the pretrained model is sure
+FAMILIAR_SHARE = 1 / 3  # of the context; training has hardly any window with fewer values
 STATE_DROPOUT = 0.2
 LARGEST_STRETCH = 3.0  # as a logarithm
 
@@ -63,9 +64,10 @@ class Adapter(nn.Module):
         )
 
     def forward(self, steps: Steps, prior: PriorForecast) -> Params:
-        """The quantiles in the units of `steps`. A window with no recent value keeps the pretrained forecast."""
+        """The quantiles in the units of `steps`. A window with few recent values keeps the pretrained forecast."""
         assert steps.draft is not None
-        has_history = steps.observed[:, -self.config.context_length :].any(dim=1, keepdim=True)
+        observed_share = steps.observed[:, -self.config.context_length :].float().mean(dim=1, keepdim=True)
+        say = (observed_share / FAMILIAR_SHARE).clamp(max=1).square()
         ladder = steps.scaling.apply(prior.quantiles).float()
         middle = ladder.shape[2] // 2
         median, gaps = ladder[..., middle : middle + 1], ladder.diff(dim=2)
@@ -74,7 +76,7 @@ class Adapter(nn.Module):
             knots[middle + 4] - knots[middle - 4]
         )
         unit = spread + LEAST_UNIT * steps.seasonal_scale
-        to_draft = (steps.draft - median) * has_history
+        to_draft = (steps.draft - median) * say
         if self._is_silent():
             return (ladder + self.draft_share * to_draft).split(1, dim=2)
 
@@ -85,7 +87,7 @@ class Adapter(nn.Module):
         hidden = self.readout(
             torch.cat(told, dim=2).to(dtype), replace(steps, values=values, static=self._without_level(steps.static))
         )
-        correction, share, halves, own = (self.output(hidden).float() * has_history).split(self.sizes, dim=2)
+        correction, share, halves, own = (self.output(hidden).float() * say).split(self.sizes, dim=2)
 
         centre = median + (self.draft_share + share / 2) * to_draft + unit * correction
         stretch = halves.repeat_interleave(middle, dim=2) + own / 4

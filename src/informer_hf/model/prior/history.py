@@ -12,6 +12,7 @@ from .rows import TINY, ages_of, as_columns, at_ages, compressed, is_positive, n
 from .season_search import find_season, suggested_long_season
 
 RECENT_STEPS = 48  # statistics fade over this many steps, or over two seasons if that is longer
+LONGEST_MEMORY = 8  # times that
 SPIKE_MARGIN, SPIKE_SOFTENING = 3.0, 8.0  # in typical changes
 VALUE_RANGE = 1e4  # in typical changes; float32 could not follow the newest values beside larger ones
 FEWEST_PERIODIC_SPIKES, PERIODIC_SHARE = 4, 0.6
@@ -49,8 +50,7 @@ def read_history(past_values: Tensor, past_observed: Tensor, season_lengths: Ten
     found = searched(season == 0, lambda rows, seen: find_season(tamed(rows, seen), seen), values, observed)
     season = season + found
     long_season = long_season.where(long_season > 0, suggested_long_season(season))
-    memory = (2 * season.minimum(span)).clamp(min=RECENT_STEPS)
-    recency = observed / (1 + ages_of(observed) / memory).square()
+    recency = recency_weights(values, observed, season, span)
 
     change = typical_change(values, recency)
     calm, softened = without_spikes(values, observed, change, season, long_season)
@@ -86,6 +86,15 @@ def from_newest_value(values: Tensor, observed: Tensor) -> tuple[Tensor, Tensor,
     sources = last - filling
     is_own = (sources == places) & observed.any(dim=1, keepdim=True)
     return values.gather(1, filling), is_own.float(), sources, (steps - 1 - last).float()
+
+
+def recency_weights(values: Tensor, observed: Tensor, season: Tensor, span: Tensor) -> Tensor:
+    """They fade more slowly where most values are zero, since a rate needs many sales to be known."""
+    ages, memory = ages_of(observed), (2 * season.minimum(span)).clamp(min=RECENT_STEPS)
+    sale_share = weighted_mean(values.sign().abs().float(), observed / (1 + ages / memory).square())
+    wanted = memory / (2 * sale_share).clamp(min=1 / LONGEST_MEMORY)
+    memory = memory.maximum(wanted.minimum(span / 2))
+    return observed / (1 + ages / memory).square()
 
 
 def typical_change(values: Tensor, recency: Tensor) -> Tensor:

@@ -44,9 +44,10 @@ def summarize(
     means, quantiles = [], []
     for rows in _chunks(model.config, inputs, samples):
         if exact:
-            forecast = model.forecast(inputs[rows])
-            means.append(forecast.mean())
-            quantiles.append(forecast.quantiles(levels))
+            with torch.inference_mode(is_plain(model)), torch.no_grad():
+                forecast = model.forecast(inputs[rows])
+                means.append(forecast.mean())
+                quantiles.append(forecast.quantiles(levels))
         else:
             paths = _sample(model, inputs[rows], samples, generator)
             means.append(paths.mean(dim=0))

@@ -22,9 +22,8 @@ from informer_hf.training.splits import Examples
 
 SHARES = (0.0, 0.35, 0.7, 1.0)
 BATCH_CELLS, BATCH_SIZES = 1536, (8, 128)
-BASE_STEPS = 60
-# The most steps, and the most passes over the windows. How covariates act together takes longer to learn.
-PLAIN_BUDGET, COVARIATE_BUDGET = (500, 8), (1400, 24)
+BASE_STEPS, VIEWS = 60, 100  # a value is a label at most about this many times, or intervals get too narrow
+MOST_STEPS, MOST_STEPS_WITH_COVARIATES = 500, 1400  # how covariates act together takes longer to learn
 CHECKS, PATIENCE = 14, 3
 LEARNING_RATE = 3e-3
 REFIT_SHARE = 0.3  # of the steps and of the time limit
@@ -79,8 +78,10 @@ class NetworkRun:
         """Of both phases."""
         if self.options.max_steps is not None:
             return self.options.max_steps
-        most, passes = COVARIATE_BUDGET if self.examples.cutter.schema.roles.covariates else PLAIN_BUDGET
-        return min(most, int(BASE_STEPS + passes * len(self.training) / self.batch_size))
+        cutter = self.examples.cutter
+        most = MOST_STEPS_WITH_COVARIATES if cutter.schema.roles.covariates else MOST_STEPS
+        values = int(cutter.store.lengths.sum()) * cutter.separate_targets
+        return min(most, BASE_STEPS + VIEWS * values // (self.batch_size * cutter.horizon))
 
     def select(
         self, start: InformerForPrediction, draft: SolvedDraft | None

@@ -18,7 +18,7 @@ from informer_hf.training.adapting.outliers import without_wild_values
 from informer_hf.training.adapting.scoring import calibration_stage, used_parts
 from informer_hf.training.adapting.shapes import general_model, with_adapter, with_features
 from informer_hf.training.adapting.tuning import tuning_stage, tuning_steps
-from informer_hf.training.adapting.widening import PRETRAINED_EVIDENCE, Widening
+from informer_hf.training.adapting.widening import LEARNED_EVIDENCE, PRETRAINED_EVIDENCE, Widening
 from informer_hf.training.recipe import BOUND_FIELDS, derive_config
 from informer_hf.training.report import FitReport, data_shape
 from informer_hf.training.resizing import resize_embeddings
@@ -86,7 +86,8 @@ def first_fit(
         learned = Learned(general, general, learned.recipe)
 
     report = FitReport(data_shape(store), learned.recipe | {"learned_from": job.steps}, notes=notes)
-    final = calibration_stage(learned, general, job, splits, Widening(), report)
+    evidence = LEARNED_EVIDENCE if learned.recipe.get("network_share") else PRETRAINED_EVIDENCE
+    final = calibration_stage(learned, general, job, splits, Widening(evidence=evidence), report)
     final.config.update(bounds | {"masks_outliers": True})
     schema.record_training(store.keys, store.first_steps + store.lengths)
     return final, report

@@ -10,6 +10,7 @@ from informer_hf.training.calibration import COVERAGE, coverage_of, factor_that_
 
 # In independent horizons: what the pretrained intervals count as, and the most that the past ever does.
 PRETRAINED_EVIDENCE, MOST_EVIDENCE = 50.0, 250.0
+LEARNED_EVIDENCE = 8.0  # for intervals that a network has learned from the data itself, and so may be too narrow
 TOTALS_EVIDENCE_SHARE = 0.25  # totals move with only the root of their factor, so it has to move more freely
 INTERVAL_SCORE = NormalDist().inv_cdf((1 + COVERAGE) / 2)
 MOST_AT_BOUNDS = 0.1  # a value on a bound has no score of its own, so totals are judged only with few of them
