@@ -6,7 +6,7 @@ from torch.nn.functional import pad
 
 from .decomposition import Decomposition
 from .history import History
-from .rows import ages_of, at_ages, compressed, older, weighted_mean
+from .rows import TINY, ages_of, at_ages, compressed, older, weighted_mean
 from .sizes import PATCH_POINTS, PATCHES
 
 STATISTICS_STEPS = 640
@@ -60,9 +60,9 @@ def change_sizes(history: History, parts: Decomposition) -> Tensor:
     ages, short, long = ages_of(adjusted), parts.short.length.round(), parts.long.length.round()
 
     def over(lags: Tensor, rows: Tensor) -> Tensor:
-        weights = (history.span[..., None] - lags[..., None] - ages).clamp_(0, 1).mul_(recency[:, None])
-        sizes = at_ages(rows, ages + lags[..., None]).sub_(rows[:, None, : len(ages)]).abs_()
-        return weighted_mean(sizes, weights)[..., 0]
+        has_source = ((history.span - lags)[..., None] - ages).clamp_(0, 1)
+        sizes = at_ages(rows, ages + lags[..., None]).sub_(rows[:, None, : len(ages)]).abs_().mul_(has_source)
+        return (sizes @ recency[..., None] / (has_source @ recency[..., None] + TINY))[..., 0]
 
     fixed = ages.new_tensor(CHANGE_LAGS).expand(short.shape[0], -1)
     seasonal = torch.cat([short, 2 * short, (short / 2).ceil(), long], dim=1)
