@@ -22,7 +22,9 @@ def test_a_series_whose_whole_horizon_is_past_is_left_out_and_named():
     assert forecaster.predict(frame, align="series").id.nunique() == 4
 
 
-@pytest.mark.parametrize(("short", "freq"), [([0, 10, 20, 30, 40, 50], "D"), ([0, 0, 0, 20], "YS")])
+@pytest.mark.parametrize(
+    ("short", "freq"), [([0, 10, 20, 30, 40, 50], "D"), ([0, 0, *[30] * 5], "D"), ([0, 0, 0, 20], "YS")]
+)
 def test_a_table_with_no_common_end_keeps_every_series_unless_told_otherwise(short, freq):
     frame, forecaster = ending_early(short, freq), Forecaster.pretrained(5)
     with pytest.warns(UserWarning, match="unrelated dates.*align='calendar'"):

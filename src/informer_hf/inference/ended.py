@@ -8,7 +8,7 @@ from informer_hf.data.grid import series_names, time_name
 from informer_hf.data.store import SeriesStore, check_align
 
 # Collections such as the M competitions' put series from different years in one table. It has no common end if more
-# than this share of them stop well before it does, on more than this many dates.
+# than this share of them stop well before it does, on more than this many dates; or if over half and this many do.
 MOST_EARLY_SHARE, MOST_END_DATES = 0.25, 4
 EARLY_DAYS = 28
 
@@ -47,5 +47,6 @@ def _has_common_end(store: SeriesStore, is_gone: np.ndarray) -> bool:
     is_yearly = store.frequency.unit == "month" and store.frequency.size >= 12
     lags = store.end - store.first_steps - store.lengths
     is_early = is_gone | (lags * store.frequency.days_per_step >= EARLY_DAYS)
-    is_collection = is_early.mean() > MOST_EARLY_SHARE and len(np.unique(lags[is_early])) > MOST_END_DATES
-    return not is_yearly and not is_collection
+    is_scattered = is_early.mean() > MOST_EARLY_SHARE and len(np.unique(lags[is_early])) > MOST_END_DATES
+    most_are_early = is_early.mean() > 0.5 and is_early.sum() > MOST_END_DATES
+    return not (is_yearly or is_scattered or most_are_early)
