@@ -109,7 +109,8 @@ def test_the_mean_of_a_skewed_series_is_not_its_median(model):
 
 
 def test_a_slow_movers_rate_comes_from_its_whole_history(model):
-    sales = 10 * (np.random.default_rng(0).random((100, 500)) < 0.1)
+    rng = np.random.default_rng(0)
+    sales = (rng.random((100, 500)) < 0.1) * rng.poisson(10, (100, 500))
     ratios = forecast(model, sales, season_lengths=NO_SEASON).mean.mean(dim=1) / torch.tensor(sales.mean(axis=1))
     assert ratios.std() < 0.15
 

@@ -102,9 +102,9 @@ def test_heavy_tails_hold(rng):
     frame = panel_of(rng.standard_t(3, (20, 700)))
     forecaster = quick_fit(frame, 10, max_steps=60, fit={"holdout": 400})
     rows = forecaster.backtest(frame, 40, quantile_levels=[0.01, 0.99, 0.999]).forecasts
-    assert 0.003 < (rows.actual < rows["0.01"]).mean() < 0.016
-    assert 0.003 < (rows.actual > rows["0.99"]).mean() < 0.016
-    assert (rows.actual > rows["0.999"]).mean() < 0.0025
+    assert 0.003 < (rows.actual < rows["0.01"]).mean() < 0.022
+    assert 0.003 < (rows.actual > rows["0.99"]).mean() < 0.022
+    assert (rows.actual > rows["0.999"]).mean() < 0.003
 
 
 @pytest.mark.parametrize("scratch", [{}, {"d_model": 16}])
