@@ -108,10 +108,11 @@ def test_the_mean_of_a_skewed_series_is_not_its_median(model):
     assert float(skewed.mean.mean()) == pytest.approx(np.exp(0.32), rel=0.1)
 
 
-def test_a_slow_movers_rate_comes_from_its_whole_history(model):
+def test_a_daily_slow_movers_rate_comes_from_its_whole_history(model):
     rng = np.random.default_rng(0)
     sales = (rng.random((100, 500)) < 0.1) * rng.poisson(10, (100, 500))
-    ratios = forecast(model, sales, season_lengths=NO_SEASON).mean.mean(dim=1) / torch.tensor(sales.mean(axis=1))
+    means = forecast(model, sales, season_lengths=torch.tensor([7, 365.25])).mean.mean(dim=1)
+    ratios = means / torch.tensor(sales.mean(axis=1))
     assert ratios.std() < 0.15
 
 
