@@ -23,7 +23,7 @@ COVERAGE, INTERVAL = 0.8, [0.1, 0.9]
 BATCH_CELLS, PATH_CELLS, PATHS = 400_000, 30_000, 100
 # An effective sample size is counted in independent horizons. This many weigh as much as what was believed before.
 PRIOR_SAMPLE_SIZE = 6
-MAX_FACTOR, BISECTIONS = 16, 9  # of the search for a widening, which may also narrow by as much
+MAX_FACTOR, BISECTIONS = 16, 8  # of the search for a widening, which may also narrow by as much
 MAX_REFIT_WIDENING = 2
 
 
@@ -140,15 +140,18 @@ def carry_calibration(
 
 
 def factor_that_covers(coverage_at: Callable[[float], tuple[float, float]]) -> float:
-    """Bisect from 1. Ties with an interval's ends, as counts have, may count as inside or outside."""
-    low, high = -math.log(MAX_FACTOR), math.log(MAX_FACTOR)
+    """The nearest to 1. Ties with an interval's ends, as counts have, count as inside or outside, so many may cover."""
+    strictly_inside, inside = coverage_at(1.0)
+    if strictly_inside <= COVERAGE <= inside:
+        return 1.0
+    must_widen = inside < COVERAGE
+    near, far = 1.0, MAX_FACTOR if must_widen else 1 / MAX_FACTOR
     for _ in range(BISECTIONS):
-        middle = (low + high) / 2
-        strictly_inside, inside = coverage_at(math.exp(middle))
-        if strictly_inside <= COVERAGE <= inside:
-            break
-        low, high = (middle, high) if inside < COVERAGE else (low, middle)
-    return math.exp(middle)
+        middle = math.sqrt(near * far)
+        strictly_inside, inside = coverage_at(middle)
+        is_far_enough = inside >= COVERAGE if must_widen else strictly_inside <= COVERAGE
+        near, far = (near, middle) if is_far_enough else (middle, far)
+    return far
 
 
 def coverage_of(parts: list[tuple[Tensor, ...]]) -> tuple[float, float]:
