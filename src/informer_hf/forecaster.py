@@ -37,16 +37,16 @@ from informer_hf.evaluation.baselines import LazyBaseline, seasonal_naive
 from informer_hf.evaluation.choosing import Chosen
 from informer_hf.evaluation.diagnosis import Diagnosis, diagnose_attention
 from informer_hf.evaluation.explanation import Explanation, explain_forecasts
+from informer_hf.inference.batching import Batching
 from informer_hf.inference.forecasts import (
-    Batching,
     TableLike,
     checked_levels,
     coming_windows,
     cutter_of,
     model_forecasts,
-    model_samples,
     predict_table,
 )
+from informer_hf.inference.paths import model_samples
 from informer_hf.inference.totals import Totals
 from informer_hf.integrations.window_dataset import WindowDataset
 from informer_hf.model.inputs import on_device

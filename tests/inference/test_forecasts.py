@@ -7,6 +7,10 @@ from informer_hf import Forecaster
 from informer_hf.inference.forecasts import cutter_of, last_windows
 
 
+def mean_rank_correlation(rows):
+    return np.corrcoef(rows.argsort().argsort())[np.triu_indices(len(rows), 1)].mean()
+
+
 def test_samples_agree_with_predict_and_with_the_bare_model(fitted, upcoming):
     paths, rows = fitted.sample(upcoming, num_samples=4000), fitted.predict(upcoming)
     assert paths.shape == (3, 4000, 7)
@@ -31,9 +35,8 @@ def test_paths_of_series_and_targets_move_together_as_their_errors_do(shared, wi
     rows = 100 + rng.normal(0, shared, 300) + rng.normal(0, 4, (20, 300))
     frame = panel_of(rows).pivot(index="date", columns="id", values="y").add_prefix("y_") if wide else panel_of(rows)
     paths = Forecaster.pretrained(5).sample(frame, num_samples=2000)
-    totals = paths[0].sum(axis=-1) if wide else paths.sum(axis=0)
-    width = np.diff(np.quantile(totals, [0.1, 0.9], axis=0), axis=0).mean()
-    assert width == pytest.approx(2.563 * rows.sum(axis=0).std(), rel=0.25)
+    last_steps = paths[0, :, -1].T if wide else paths[:, :, -1]
+    assert mean_rank_correlation(last_steps) == pytest.approx(mean_rank_correlation(rows), abs=0.05)
 
 
 def test_a_fitted_model_forecasts_up_to_its_horizon(fitted, upcoming):
@@ -43,3 +46,19 @@ def test_a_fitted_model_forecasts_up_to_its_horizon(fitted, upcoming):
     )
     with pytest.raises(ValueError, match="fitted for 7 steps"):
         fitted.predict(upcoming, prediction_length=8)
+
+
+def test_very_many_samples_are_all_new_draws_and_still_move_together():
+    rng = np.random.default_rng(0)
+    rows = 100 + rng.normal(0, 8, 300) + rng.normal(0, 4, (2, 300))
+    paths = Forecaster.pretrained(100).sample(panel_of(rows), num_samples=20_000)
+    assert len(np.unique(paths[0], axis=0)) == 20_000
+    assert mean_rank_correlation(paths[:, :, 0]) == pytest.approx(mean_rank_correlation(rows), abs=0.1)
+
+
+def test_a_result_too_large_for_memory_is_refused_at_once():
+    table, forecaster = panel_of(np.ones((20_000, 3))), Forecaster.pretrained(10_000)
+    with pytest.raises(ValueError, match="need 160 GB of memory, over the limit of 16 GB"):
+        forecaster.sample(table)
+    with pytest.raises(ValueError, match="over the limit of 16 GB"):
+        forecaster.predict(table)

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 from informer_hf import Forecaster
-from informer_hf.inference import forecasts
 
 IDS = ["firm", "region", "shop"]
 # Six series in three regions, to 20 March.
@@ -44,7 +43,7 @@ def test_means_are_the_sums_of_predicts_and_of_the_actual_values_so_far(forecast
 def test_quantiles_are_those_of_summed_paths_however_the_series_are_chunked(forecaster, monkeypatch, series_at_once):
     paths = forecaster.sample(PANEL, num_samples=3000, prediction_length=7).sum(axis=2)
     expected = [np.quantile(paths[members].sum(axis=0), [0.1, 0.9]) for members in ([1, 3], [0, 4, 5], [2])]
-    monkeypatch.setattr(forecasts, "CHUNK_CELLS", series_at_once * 3000 * 7)
+    monkeypatch.setattr("informer_hf.inference.paths.CHUNK_CELLS", series_at_once * 3000 * 7)
     totals = forecaster.predict_totals(PANEL, by="region", period="horizon", prediction_length=7, num_samples=3000)
     assert_allclose(totals[["0.1", "0.9"]], expected, rtol=0.015)
     assert_allclose(totals["0.9"] - totals["0.1"], np.diff(expected)[:, 0], rtol=0.1)
@@ -101,7 +100,7 @@ def test_local_days_are_summed_from_hours_through_a_clock_change():
 
 
 def test_memory_does_not_grow_with_the_paths_of_all_series(monkeypatch):
-    monkeypatch.setattr(forecasts, "CHUNK_CELLS", 50_000)
+    monkeypatch.setattr("informer_hf.inference.paths.CHUNK_CELLS", 50_000)
     frame = pd.DataFrame({"id": np.arange(200).repeat(10), "step": np.tile(range(10), 200), "y": 1.5})
     forecaster = Forecaster.pretrained(5)
     tracemalloc.start()

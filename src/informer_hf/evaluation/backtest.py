@@ -14,7 +14,7 @@ from informer_hf.data.store import SeriesStore
 from informer_hf.data.windows import WindowCutter, Windows
 from informer_hf.evaluation.choosing import Chosen
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms, scores
-from informer_hf.inference.forecasts import Forecasts, forecast_table
+from informer_hf.inference.forecasts import Forecasts, check_table_size, forecast_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -107,9 +107,9 @@ class BacktestReport:
     @cached_property
     def forecasts(self) -> pd.DataFrame:
         """As `predict` gives them, with the last timestamp that each saw (`cutoff`) and the truth (`actual`)."""
-        return forecast_table(
-            self.cutter, self.windows, self.methods[MODEL](self.windows, self.levels), self.levels, True
-        )
+        check_table_size(self.cutter, self.windows, self.levels)
+        found = self.methods[MODEL](self.windows, self.levels)
+        return forecast_table(self.cutter, self.windows, found, self.levels, with_truth=True)
 
     @cached_property
     def metrics(self) -> pd.DataFrame:

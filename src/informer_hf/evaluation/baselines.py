@@ -11,7 +11,8 @@ import numpy as np
 import torch
 
 from informer_hf.data.windows import WindowCutter, Windows
-from informer_hf.inference.forecasts import Batching, Forecasts, model_forecasts
+from informer_hf.inference.batching import Batching
+from informer_hf.inference.forecasts import Forecasts, model_forecasts
 from informer_hf.model.forecast.draft import carry_forward
 from informer_hf.model.merging import merged
 from informer_hf.model.prediction import InformerForPrediction

@@ -13,7 +13,8 @@ from informer_hf.data.calendars import DAYS_IN_YEAR
 from informer_hf.data.windows import OriginRanges, WindowCutter, Windows
 from informer_hf.evaluation.metrics import WQL_LEVELS, cell_terms
 from informer_hf.files.write import printable
-from informer_hf.inference.forecasts import Batching, Forecasts, coming_windows, forecast_table, model_forecasts
+from informer_hf.inference.batching import Batching
+from informer_hf.inference.forecasts import Forecasts, coming_windows, forecast_table, model_forecasts
 from informer_hf.inference.what_if import WhatIf
 from informer_hf.model.prediction import InformerForPrediction
 

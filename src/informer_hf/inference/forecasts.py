@@ -1,40 +1,24 @@
-"""Runs a model over windows in batches, and lays its forecasts out as a dated table."""
+"""From a table to the windows to forecast, and from a model's forecasts of them to a dated table."""
 
-import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from collections.abc import Sequence
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 import torch
-from tqdm.auto import tqdm
 
 from informer_hf.data.loading import Declared, TableLike, forecasting_store, store_and_schema
 from informer_hf.data.schema import Schema
 from informer_hf.data.windows import WindowCutter, Windows
+from informer_hf.inference.batching import Batching, check_size, in_batches
 from informer_hf.inference.ended import without_ended
 from informer_hf.inference.notes import forecast_notes
 from informer_hf.inference.quantiles import Forecasts, checked_levels
-from informer_hf.inference.shared_noise import SharedNoise
-from informer_hf.model.inputs import on_device
 from informer_hf.model.prediction import InformerForPrediction
 
-if TYPE_CHECKING:
-    from accelerate import Accelerator
-
-CPU_BATCH_CELLS, GPU_BATCH_CELLS = 250_000, 4_000_000
-RESULT_CELLS_PER_STEP = 8  # this many numbers of the result take the memory of one step of the past
-MAX_HORIZON, MAX_FORECAST_CELLS = 10_000, 2_000_000_000
-CHUNK_CELLS = 4_000_000  # of sample paths that are summed as they come
-
-
-class Batching(TypedDict, total=False):
-    """How windows go through the model. `Forecaster.predict` describes each."""
-
-    batch_size: int | None
-    seed: int
-    accelerator: "Accelerator | None"
+MAX_HORIZON = 10_000
+ROW_NUMBERS = 5  # that a table's row takes for its time and its target's name, and while they are made
 
 
 def check_horizon(horizon: int) -> None:
@@ -103,7 +87,14 @@ def predict_table(
     model: InformerForPrediction, cutter: WindowCutter, levels: Sequence[float], **batching: Unpack[Batching]
 ) -> pd.DataFrame:
     levels, windows = checked_levels(levels), coming_windows(cutter)
+    check_table_size(cutter, windows, levels)
     return forecast_table(cutter, windows, model_forecasts(model, cutter, windows, levels, **batching), levels)
+
+
+def check_table_size(cutter: WindowCutter, windows: Windows, levels: Sequence[float]) -> None:
+    rows = len(windows) * cutter.horizon * cutter.store.values.shape[1] // cutter.separate_targets
+    forecast_numbers = 2 * (1 + len(levels))  # each is copied into its column
+    check_size(rows * (ROW_NUMBERS + cutter.store.keys.shape[1] + forecast_numbers))
 
 
 def model_forecasts(
@@ -116,115 +107,7 @@ def model_forecasts(
     def run(part: Windows, batch: dict[str, Any], generator: torch.Generator) -> tuple[torch.Tensor, ...]:
         return model.predict_quantiles(levels, generator, **batch).to_tuple()
 
-    return Forecasts(*_in_batches(run, [(), (len(levels),)], model, cutter, windows, **batching))
-
-
-def model_samples(
-    model: InformerForPrediction, cutter: WindowCutter, windows: Windows, samples: int, **batching: Unpack[Batching]
-) -> np.ndarray:
-    """(series, samples, horizon[, targets]), for windows that hold every target of each series."""
-    _check_size(len(windows) * samples * cutter.horizon * model.config.input_size)
-    shared = _shared_noise(model, cutter, windows, samples, batching.get("seed", 0))
-    paths = _paths(model, cutter, windows, samples, shared, **batching)
-    return paths[..., 0] if paths.shape[-1] == 1 else paths
-
-
-def sample_chunks(
-    model: InformerForPrediction, cutter: WindowCutter, windows: Windows, samples: int, **batching: Unpack[Batching]
-) -> Iterator[np.ndarray]:
-    """Paths for a few series at a time, (series, samples, horizon, targets), coupled with those of all the others."""
-    seed, accelerator = batching.get("seed", 0), batching.get("accelerator")
-    shared = _shared_noise(model, cutter, windows, samples, seed)
-    series_at_once = max(1, CHUNK_CELLS // (samples * cutter.horizon * cutter.store.values.shape[1]))
-    chunks = windows.batches(series_at_once * cutter.separate_targets)
-    is_quiet = accelerator is not None and not accelerator.is_main_process
-    for number, chunk in enumerate(tqdm(chunks, desc="sampling", leave=False, delay=2, disable=is_quiet or None)):
-        own_seed: Batching = {"seed": seed * len(chunks) + number}
-        yield _paths(model, cutter, chunk, samples, shared, **batching | own_seed)
-
-
-def by_series(cells: np.ndarray, cutter: WindowCutter) -> np.ndarray:
-    """From (windows, ..., the model's targets) to (series, ..., targets), for windows that hold every target."""
-    if cutter.separate_targets == 1:
-        return cells
-    return np.moveaxis(cells.reshape(-1, cutter.separate_targets, *cells.shape[1:-1]), 1, -1)
-
-
-def _shared_noise(
-    model: InformerForPrediction, cutter: WindowCutter, windows: Windows, samples: int, seed: int
-) -> SharedNoise | None:
-    are_several = len(windows) > 1 or model.config.input_size > 1
-    return SharedNoise.of(cutter, samples, seed) if model.config.generative and are_several else None
-
-
-def _paths(
-    model: InformerForPrediction,
-    cutter: WindowCutter,
-    windows: Windows,
-    samples: int,
-    shared: SharedNoise | None,
-    **batching: Unpack[Batching],
-) -> np.ndarray:
-    def run(part: Windows, batch: dict[str, Any], generator: torch.Generator) -> tuple[torch.Tensor, ...]:
-        noise = None if shared is None else shared(part, generator)
-        return model.generate(**batch, num_parallel_samples=samples, generator=generator, noise=noise).to_tuple()
-
-    (paths,) = _in_batches(run, [(samples,)], model, cutter, windows, **batching)
-    return by_series(paths, cutter)
-
-
-def _in_batches(
-    run: Callable[[Windows, dict[str, Any], torch.Generator], tuple[torch.Tensor, ...]],
-    leading_shapes: list[tuple[int, ...]],
-    model: InformerForPrediction,
-    cutter: WindowCutter,
-    windows: Windows,
-    batch_size: int | None = None,
-    seed: int = 0,
-    accelerator: "Accelerator | None" = None,
-) -> list[np.ndarray]:
-    """With an accelerator, each process takes a run of the series, and all get the whole result."""
-    shapes = [(*shape, cutter.horizon, model.config.input_size) for shape in leading_shapes]
-    cells = sum(map(math.prod, shapes))
-    _check_size(len(windows) * cells)
-    if batch_size is not None and batch_size < 1:
-        raise ValueError(f"batch_size must be 1 or more, not {batch_size}.")
-    rank, ranks = (0, 1) if accelerator is None else (accelerator.process_index, accelerator.num_processes)
-    own = windows[len(windows) * rank // ranks : len(windows) * (rank + 1) // ranks]
-    device = model.device
-    batch_cells = CPU_BATCH_CELLS if device.type == "cpu" else GPU_BATCH_CELLS
-    generator = torch.Generator(device).manual_seed(seed * ranks + rank)
-    results = [np.empty((len(own), *shape)) for shape in shapes]
-    with tqdm(total=len(own), desc="forecasting", leave=False, delay=2, disable=rank > 0 or None) as bar:
-        for rows in _batches(
-            cutter.past_lengths(own) + cutter.horizon + cells // RESULT_CELLS_PER_STEP, batch_cells, batch_size
-        ):
-            batch = on_device(cutter.cut(own[rows]), device)
-            for result, part in zip(results, run(own[rows], batch, generator), strict=True):
-                whole = part.cpu().numpy().reshape(len(rows), *result.shape[1:-2], -1, result.shape[-1])
-                result[rows] = whole[..., : cutter.horizon, :]
-            bar.update(len(rows))
-    if ranks == 1:
-        return results
-    from accelerate.utils import gather_object
-
-    return [np.concatenate(parts) for parts in zip(*gather_object([results]), strict=True)]
-
-
-def _check_size(cells: int) -> None:
-    if cells > MAX_FORECAST_CELLS:
-        raise ValueError(
-            f"The result would hold {cells:,} numbers, over the limit of {MAX_FORECAST_CELLS:,}. Ask for it in parts."
-        )
-
-
-def _batches(cells: np.ndarray, batch_cells: int, batch_size: int | None) -> Iterator[np.ndarray]:
-    """Windows of like lengths go together, the longest first, so that little of a batch is padding."""
-    order, done = np.argsort(-cells, kind="stable"), 0
-    while done < len(order):
-        size = batch_size or max(1, batch_cells // int(cells[order[done]]))
-        yield order[done : done + size]
-        done += size
+    return Forecasts(*in_batches(run, [(), (len(levels),)], model, cutter, windows, **batching))
 
 
 def forecast_table(

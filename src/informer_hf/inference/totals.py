@@ -11,7 +11,9 @@ import pandas as pd
 from informer_hf.data.grid import number_series, time_name
 from informer_hf.data.roles import OUTPUT_NAMES
 from informer_hf.data.windows import WindowCutter
-from informer_hf.inference.forecasts import Batching, Forecasts, by_series, model_forecasts, sample_chunks, warn_of
+from informer_hf.inference.batching import Batching, by_series
+from informer_hf.inference.forecasts import Forecasts, model_forecasts, warn_of
+from informer_hf.inference.paths import sample_chunks
 from informer_hf.inference.total_periods import Periods
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.tables.codes import ColumnCodes, run_starts

@@ -12,7 +12,8 @@ from gluonts.model import Predictor, SampleForecast
 from informer_hf.data.loading import Declared
 from informer_hf.data.schema import Schema
 from informer_hf.data.sources import check_periods, entries_as_table
-from informer_hf.inference.forecasts import cutter_of, last_windows, model_samples
+from informer_hf.inference.forecasts import cutter_of, last_windows
+from informer_hf.inference.paths import model_samples
 from informer_hf.model.prediction import InformerForPrediction
 
 ENTRIES_AT_ONCE = 4096
