@@ -1,54 +1,60 @@
-"""What attention adds to the pretrained model: python benchmarks/attention.py FOLDER [STEPS].
+"""The shipped model with its attention cut off, for the variants in suite.py."""
 
-Each variant is pretrained anew, briefly and on the same series, with a part's way into the forecast cut off.
-"""
-
-import sys
 import tempfile
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from unittest.mock import patch
 
 import torch
-from datasets_used import TASKS, load
-from timing import print_row
 
-from informer_hf import Forecaster
-from informer_hf.pretraining.run import Pretraining, initial_model, pretrain
+from informer_hf import PRETRAINED, InformerForPrediction
+from informer_hf.model.network.analogues import Analogues
+from informer_hf.model.prior.mixer import DraftMixer
+from informer_hf.pretraining.run import Pretraining, pretrain
 
-
-def without_copying(readout, arguments):
-    decoded, window = arguments
-    cycles = replace(window.cycles, available=torch.zeros_like(window.cycles.available))
-    return decoded, replace(window, cycles=cycles)
+RECOVERY = Pretraining(steps=1000, learning_rate=0.001, seed=1)
 
 
-def without_encoder_and_decoder(readout, arguments):
-    decoded, window = arguments
-    return 0 * decoded, window
+@dataclass
+class Variant:
+    copies: bool  # from past cycles: in the pretrained model, and as the adapter's analogues
+    encodes: bool  # whether the encoder and the decoder reach the forecast
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        """Patches the classes, since `fit` builds new models and hooks would be lost."""
+        mix, find_analogues = DraftMixer.forward, Analogues.forward
+
+        def cut_mix(mixer, decoded, window):
+            if not self.copies:
+                cycles = replace(window.cycles, available=torch.zeros_like(window.cycles.available))
+                window = replace(window, cycles=cycles)
+            return mix(mixer, decoded if self.encodes else 0 * decoded, window)
+
+        def cut_analogues(analogues, steps):
+            found = find_analogues(analogues, steps)
+            return found if self.copies else 0 * found
+
+        with patch.object(DraftMixer, "forward", cut_mix), patch.object(Analogues, "forward", cut_analogues):
+            yield
+
+    @cached_property
+    def checkpoint(self) -> tempfile.TemporaryDirectory:
+        """The shipped weights, pretrained on so that the rest can make up for what is cut."""
+        model, folder = InformerForPrediction.from_pretrained(PRETRAINED), tempfile.TemporaryDirectory()
+        with self.in_force():
+            pretrain(model, RECOVERY)
+        model.save_pretrained(folder.name)
+        return folder
 
 
-VARIANTS = {"whole": None, "no copying": without_copying, "no encoder or decoder": without_encoder_and_decoder}
-
-
-def forecaster_without(cut, steps: int) -> Forecaster:
-    model = initial_model(seed=0)
-    if cut:
-        model.readout.register_forward_pre_hook(cut)
-    pretrain(model, Pretraining(steps=steps))
-    with tempfile.TemporaryDirectory() as folder:
-        model.save_pretrained(folder)
-        forecaster = Forecaster.from_pretrained(folder, target="target", id_column="item_id")
-    if cut:
-        forecaster.model.readout.register_forward_pre_hook(cut)
-    return forecaster
-
-
-if __name__ == "__main__":
-    tasks = [load(Path(sys.argv[1]), name) for name in TASKS]
-    print_row("MASE", *TASKS)
-    for label, cut in VARIANTS.items():
-        forecaster, errors = forecaster_without(cut, int(sys.argv[2]) if sys.argv[2:] else 800), []
-        for task in tasks:
-            forecaster.model.config.prediction_length = forecaster.prediction_length = task.horizon
-            errors.append(task.metrics(forecaster).MASE["informer"])
-        print_row(label, *errors)
+NO_ATTENTION = Variant(copies=False, encodes=False)
+VARIANTS = {
+    "nothing cut": Variant(copies=True, encodes=True),
+    "no copying": Variant(copies=False, encodes=True),
+    "no encoder or decoder": Variant(copies=True, encodes=False),
+    "no attention": NO_ATTENTION,
+    "fitted, no attention": NO_ATTENTION,
+}

@@ -10,16 +10,17 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from attention import VARIANTS
 from datasets_used import SCRATCH
 from matplotlib.figure import Figure
 from timing import print_row
 
-from informer_hf import Forecaster
+from informer_hf import PRETRAINED, Forecaster
 
 LEVELS = np.arange(1, 10) / 10
 QUANTILES = [str(level) for level in LEVELS]
@@ -61,25 +62,26 @@ def read_tasks(folder: Path) -> dict[str, Task]:
     return tasks
 
 
-def pretrained(task: Task) -> Predict:
-    forecaster = Forecaster.pretrained(task.horizon, "target", "timestamp", "item_id")
+def forecaster_for(task: Task, source: str = PRETRAINED, config: dict | None = None) -> Forecaster:
+    columns = {"target": "target", "timestamp_column": "timestamp", "id_column": "item_id"}
+    columns |= {"known_covariates": task.known, "past_covariates": task.past, "static_covariates": task.static}
+    if config is not None:
+        return Forecaster(task.horizon, **columns, config=config)
+    return Forecaster.from_pretrained(source, prediction_length=task.horizon, **columns)
+
+
+def pretrained(task: Task, source: str = PRETRAINED) -> Predict:
+    forecaster = forecaster_for(replace(task, known=[], past=[], static=[]), source)
     return lambda history, future: forecaster.predict(history[[*KEYS, "target"]], None, LEVELS, align="series")
 
 
-def fitted(task: Task, config: dict | None = None) -> Predict:
+def fitted(task: Task, **start) -> Predict:
     if task.group == "alone":
-        each = {
-            item: fitted(replace(task, frame=rows, group=""), config) for item, rows in task.frame.groupby("item_id")
-        }
+        by_series = task.frame.groupby("item_id")
+        each = {item: fitted(replace(task, frame=rows, group=""), **start) for item, rows in by_series}
         return lambda history, future: pd.concat(each[item](rows, future) for item, rows in history.groupby("item_id"))
-    covariates = (task.known, task.past, task.static)
-    forecaster = Forecaster(task.horizon, "target", "timestamp", "item_id", None, *covariates, config=config)
-    forecaster.fit(task.training, verbose=False)
+    forecaster = forecaster_for(task, **start).fit(task.training, verbose=False)
     return lambda history, future: forecaster.predict(history, future if task.known else None, LEVELS, align="series")
-
-
-def from_scratch(task: Task) -> Predict:
-    return fitted(task, SCRATCH)
 
 
 @cache
@@ -121,7 +123,7 @@ def ets(task: Task) -> Predict:
 METHODS = {
     "pretrained": pretrained,
     "fitted": fitted,
-    "from scratch": from_scratch,
+    "from scratch": partial(fitted, config=SCRATCH),
     "Chronos-2": chronos,
     "AutoETS": ets,
 }
@@ -146,6 +148,15 @@ def score(task: Task, method: Callable[[Task], Predict]) -> dict[str, float]:
     units = changes.groupby(task.training["item_id"]).mean()
     scaled = errors.groupby(rows["item_id"]).mean().div(units.where(units > 0), axis=0).mean()
     return {**scaled, "coverage": rows["target"].between(rows["0.1"], rows["0.9"]).mean(), "seconds": seconds}
+
+
+def score_named(task: Task, method: str) -> dict[str, float]:
+    if method not in VARIANTS:
+        return score(task, METHODS[method])
+    variant, use = VARIANTS[method], fitted if method.startswith("fitted") else pretrained
+    source = variant.checkpoint.name
+    with variant.in_force():
+        return score(task, partial(use, source=source))
 
 
 def summary(scores: pd.DataFrame) -> pd.DataFrame:
@@ -176,7 +187,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("scores", type=Path)
-    parser.add_argument("methods", nargs="*", default=["pretrained", "fitted", "Chronos-2", "AutoETS"])
+    parser.add_argument("methods", nargs="*", default=list(METHODS), help=f"of {[*METHODS, *VARIANTS]}")
     parser.add_argument("--tasks", nargs="+", help="names of tasks or of groups")
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
@@ -188,7 +199,7 @@ if __name__ == "__main__":
             continue
         for method in arguments.methods:
             if not any((row["task"], row["method"]) == (name, method) for row in done):
-                done.append({"task": name, "group": task.group, "method": method, **score(task, METHODS[method])})
+                done.append({"task": name, "group": task.group, "method": method, **score_named(task, method)})
                 print_row(*done[-1].values())
                 pd.DataFrame(done).to_csv(arguments.scores, index=False)
     scores = pd.DataFrame(done)

@@ -33,6 +33,15 @@ def test_tuning_gains_on_other_series_of_the_kind(tuned):
     assert tuned.fit_report.recipe["tuning_steps"] <= 240 / 3
 
 
+def test_one_long_series_is_tuned_on_where_its_own_later_steps_gain(monkeypatch):
+    monkeypatch.setattr(stages, "PLAIN_ADAPTER_NEEDS", (10**9, 0))
+    shocks = np.random.default_rng(0).normal(size=(1, 2303))
+    frame = panel_of(shocks[:, 3:] + shocks[:, :-3])  # each shock comes once more, three steps later
+    fitted = Forecaster(2).fit(frame, holdout=200, verbose=False)
+    errors = fitted.backtest(frame, windows=100).metrics.SQL
+    assert errors["informer"] < 0.98 * errors["pretrained"]
+
+
 def test_the_next_night_does_not_tune_on_the_same_steps_again(tuned, tmp_path):
     tuned.save_pretrained(tmp_path)
     values = rebounding(0)
@@ -40,6 +49,6 @@ def test_the_next_night_does_not_tune_on_the_same_steps_again(tuned, tmp_path):
     torch.testing.assert_close(updated.model.state_dict(), tuned.model.state_dict())
 
 
-def test_a_few_series_are_not_tuned_on():
+def test_a_few_short_series_are_not_tuned_on():
     fitted = Forecaster(HORIZON).fit(panel_of(rebounding(0, series=5)), verbose=False)
     torch.testing.assert_close(fitted.model.readout.state_dict(), Forecaster.pretrained(6).model.readout.state_dict())

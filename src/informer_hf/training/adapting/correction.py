@@ -5,16 +5,15 @@ from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
-import torch
 from accelerate.utils import broadcast_object_list
 
 from informer_hf.data.schema import Schema
 from informer_hf.data.windows import Windows
 from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.adapting.evidence import best_supported, effective_size
+from informer_hf.training.adapting.evidence import best_supported, damped, effective_size
 from informer_hf.training.adapting.job import Job, Learned
-from informer_hf.training.adapting.network import NetworkRun, losses_of, part_way
+from informer_hf.training.adapting.network import TRAINED_PARTS, NetworkRun, losses_of, part_way
 from informer_hf.training.adapting.priors import Priors, affordable_windows, for_adapter
 from informer_hf.training.adapting.shapes import with_adapter
 from informer_hf.training.draft_solver import SolvedDraft, refit_draft
@@ -38,26 +37,30 @@ def adapter_stage(before: Learned, job: Job, splits: np.ndarray, own: InformerCo
     solved = use_draft(model, draft.solved)
     run = network_run(model, job, splits)
 
-    # Held-out drafts let the training windows judge too.
-    stride, early = math.ceil(len(run.training) / len(run.validation)), run.examples.until(splits)
-    losses = {}
-    for share in DRAFT_SHARES:
-        model.adapter.draft_share.fill_(share)
-        losses[share] = torch.cat(
-            [losses_of(model, run.validation, run.examples), losses_of(model, run.training, early, solved, stride)]
-        )
-    size = run.validation_size + effective_size(early, run.training.windows[::stride])
-    draft_share = best_supported(losses, size)
+    draft_share = supported_draft_share(model, run, solved)
     model.adapter.draft_share.fill_(draft_share)
 
     refitted = refit_draft(everything, own, draft.choice, None) if job.options.refit else solved
     learned = network_stage(model, run, solved, refitted)
     recipe = before.recipe | {"draft_share": draft_share, "draft_look_back": own.draft_length} | learned.recipe
     if draft_share == 0 and not learned.recipe["network_share"]:
-        return replace(before, recipe=recipe, stopped=learned.stopped)
-    assert learned.final.effects is not None and before.final.effects is not None  # noqa: PT018
-    learned.final.effects.load_state_dict(before.final.effects.state_dict())
-    return replace(learned, recipe=recipe)
+        return replace(before, recipe=recipe, stopped=learned.stopped or before.stopped)
+    earlier = {name: part for name, part in before.final.state_dict().items() if not name.startswith(TRAINED_PARTS)}
+    learned.final.load_state_dict(earlier, strict=False)
+    return replace(learned, recipe=recipe, stopped=learned.stopped or before.stopped)
+
+
+def supported_draft_share(model: InformerForPrediction, run: NetworkRun, solved: SolvedDraft) -> float:
+    """What both the validation tail and earlier times support. The tail alone may be one unusual year."""
+    assert model.adapter is not None
+    stride, early = math.ceil(len(run.training) / len(run.validation)), run.examples.until(run.splits)
+    in_tail, before_tail = {}, {}
+    for share in DRAFT_SHARES:
+        model.adapter.draft_share.fill_(share)
+        in_tail[share] = damped(losses_of(model, run.validation, run.examples))
+        before_tail[share] = damped(losses_of(model, run.training, early, solved, stride))
+    early_size = effective_size(early, run.training.windows[::stride])
+    return min(best_supported(in_tail, run.validation_size), best_supported(before_tail, early_size, 0))
 
 
 def use_draft(model: InformerForPrediction, solved: SolvedDraft) -> SolvedDraft:

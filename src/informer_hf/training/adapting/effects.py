@@ -13,9 +13,9 @@ from informer_hf.data.store import SeriesStore
 from informer_hf.data.windows import Windows
 from informer_hf.model.adapter.effects import RAMPS, Effects, effect_unit, in_effect_units
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.adapting.evidence import EXPECTED, UNEXPECTED, best_supported, effective_size, window_losses
+from informer_hf.training.adapting.evidence import EXPECTED, UNEXPECTED, best_supported, effective_size
 from informer_hf.training.adapting.job import Job, Learned
-from informer_hf.training.adapting.priors import affordable_windows, checked_batches
+from informer_hf.training.adapting.priors import affordable_windows, losses_on
 from informer_hf.training.adapting.regression import Moments, evidence_penalties, stiffened
 from informer_hf.training.adapting.stretches import all_stretches, read_stretches
 from informer_hf.training.splits import Examples
@@ -194,14 +194,12 @@ def effect_weights(effects: Effects, examples: Examples, moments: Moments) -> Te
     return weights
 
 
-@torch.no_grad()
 def held_out_losses(
     model: InformerForPrediction, kind: str, weights: Tensor, examples: Examples, windows: Windows, folds: np.ndarray
 ) -> Tensor:
     losses = []
     for fold in np.unique(folds):
         use_effects(model, kind, weights[fold])
-        for batch, inputs in checked_batches(model, examples, windows[folds == fold]):
-            losses.append(window_losses(model.forecast(inputs), batch["loss_scale"]))
+        losses.append(losses_on(model, examples, windows[folds == fold]))
     use_effects(model, "none", torch.zeros(()))
     return torch.cat(losses)

@@ -13,17 +13,19 @@ from informer_hf.data.windows import Windows
 from informer_hf.model.forecast.forecast import Forecast
 from informer_hf.training.splits import Examples
 
-SERIES_PER_PERIOD = 25  # series share their shocks, so one stretch of time counts as at most this many horizons
+SERIES_PER_PERIOD = 10  # series share their shocks, so one stretch of time counts as at most this many horizons
 # The standard errors of its gain that an option has to spare: where a gain is to be expected, and where it is not.
 EXPECTED, UNEXPECTED = 0.5, 1.25
 JUDGED_LEVELS = [0.1, 0.3, 0.5, 0.7, 0.9]
+SMALL_LOSS = 0.03  # about a tenth of a usual one; below it, a gain counts for little
 Option = TypeVar("Option")
 
 
 def effective_size(examples: Examples, windows: Windows) -> float:
     """In independent horizons."""
-    places = np.unique(examples.places(windows))
-    periods = 1 + np.minimum(np.diff(places) / examples.cutter.horizon, 1).sum()
+    places = examples.places(windows)
+    counts = np.unique((places - places.min()) // examples.cutter.horizon, return_counts=True)[1]
+    periods = counts.sum() ** 2 / (counts**2).sum()  # Kish's count, to which a few stray windows add little
     return min(examples.independent_horizons(windows), SERIES_PER_PERIOD * float(periods))
 
 
@@ -35,6 +37,11 @@ def window_losses(forecast: Forecast, units: Tensor) -> Tensor:
     levels = misses.new_tensor(JUDGED_LEVELS).view(-1, 1, 1, 1)
     cells = torch.maximum(levels * misses, (levels - 1) * misses).mean(dim=0) * weights
     return (cells.mean(dim=1) / units)[:, 0]
+
+
+def damped(losses: Tensor) -> Tensor:
+    """On a scale on which a few wild windows, as of a crisis, cannot decide for all the others."""
+    return (losses + SMALL_LOSS).log()
 
 
 def best_supported(losses: Mapping[Option, Tensor], size: float, standard_errors: float = EXPECTED) -> Option:

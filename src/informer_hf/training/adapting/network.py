@@ -10,7 +10,7 @@ import torch
 from accelerate import Accelerator
 
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.adapting.evidence import best_supported, window_losses
+from informer_hf.training.adapting.evidence import EXPECTED, UNEXPECTED, best_supported, damped, window_losses
 from informer_hf.training.adapting.priors import Priors
 from informer_hf.training.batches import hide_categories
 from informer_hf.training.draft_solver import SolvedDraft
@@ -96,8 +96,10 @@ class NetworkRun:
         schedule = Schedule(math.ceil(self.steps * budget), self._rate, 0.3 * self._rate)
         trained, early = deepcopy(start), self.examples.until(self.splits)
         progress = self._train("selection", trained, schedule, self.training, early, draft, validate, budget)
-        losses = {share: losses_of(part_way(start, trained, share), self.validation, self.examples) for share in SHARES}
-        return trained, progress, best_supported(losses, self.validation_size)
+        models = {share: part_way(start, trained, share) for share in SHARES}
+        losses = {share: damped(losses_of(model, self.validation, self.examples)) for share, model in models.items()}
+        doubt = EXPECTED if self.examples.cutter.schema.roles.covariates else UNEXPECTED
+        return trained, progress, best_supported(losses, self.validation_size, doubt)
 
     def refit(
         self, selected: InformerForPrediction, progress: Progress, draft: SolvedDraft | None

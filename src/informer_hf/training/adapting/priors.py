@@ -12,6 +12,7 @@ from informer_hf.model.adapter.adapter import PriorForecast
 from informer_hf.model.forecast.forecast import Forecast
 from informer_hf.model.inputs import Inputs, on_device
 from informer_hf.model.prediction import InformerForPrediction
+from informer_hf.training.adapting.evidence import window_losses
 from informer_hf.training.draft_solver import SolvedDraft
 from informer_hf.training.splits import Examples
 
@@ -35,6 +36,12 @@ def checked_batches(
     for part in windows.batches(max(1, int(BATCH_WORK / window_work(examples)))):
         batch = on_device(examples.batch(part), model.device)
         yield batch, model.model.check_inputs(True, **batch)
+
+
+@torch.no_grad()
+def losses_on(model: InformerForPrediction, examples: Examples, windows: Windows) -> torch.Tensor:
+    batches = checked_batches(model, examples, windows)
+    return torch.cat([window_losses(model.forecast(inputs), batch["loss_scale"]) for batch, inputs in batches])
 
 
 @dataclass

@@ -39,15 +39,19 @@ def calibration_stage(
     report.used, report.stopped = used_parts(final, job.schema, report.recipe), learned.stopped
     if len(windows):
         size = effective_size(examples, windows)
-        forecasts = [model.forecast(inputs) for _, inputs in checked_batches(model, examples, windows)]
-        widening = broadcast_object_list([widening.updated(forecasts, size)])[0]
+        forecasts, units = [], []
+        for batch, inputs in checked_batches(model, examples, windows):
+            forecasts.append(model.forecast(inputs))
+            units.append(batch["loss_scale"])
+        is_learned = bool(report.recipe.get("network_share"))
+        widening = broadcast_object_list([widening.updated(forecasts, units, size, is_learned)])[0]
         scored = {"model": summarised([found.widened(widening.factor) for found in forecasts])}
         if general is not None and model.config.effects is not None:
             batches = checked_batches(general, job.examples(general, splits), windows)
             scored["pretrained"] = summarised([general.forecast(inputs) for _, inputs in batches])
         report.score(scored, examples.until(splits), examples, windows, size)
     final.config.widening, final.config.path_sharing = widening.factor, widening.path_sharing
-    report.recipe |= {"widening": widening.factor, "calibration_evidence": widening.evidence}
+    report.recipe |= {"widening": widening.factor, "calibration_evidence": widening.seen}
     return final
 
 

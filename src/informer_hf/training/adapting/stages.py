@@ -18,7 +18,7 @@ from informer_hf.training.adapting.outliers import without_wild_values
 from informer_hf.training.adapting.scoring import calibration_stage, used_parts
 from informer_hf.training.adapting.shapes import general_model, with_adapter, with_features
 from informer_hf.training.adapting.tuning import tuning_stage, tuning_steps
-from informer_hf.training.adapting.widening import LEARNED_EVIDENCE, PRETRAINED_EVIDENCE, Widening
+from informer_hf.training.adapting.widening import Widening
 from informer_hf.training.recipe import BOUND_FIELDS, derive_config
 from informer_hf.training.report import FitReport, data_shape
 from informer_hf.training.resizing import resize_embeddings
@@ -76,18 +76,17 @@ def first_fit(
     if has_covariates or job.steps >= STEPS_FOR_DATES or trainable:
         learned = effects_stage(model, job, splits)
     steps_to_tune = tuning_steps(job)
-    if job.steps >= max(fewest_steps, fewest_horizons * job.horizon) and splits.max() > job.horizon + SHORTEST_HISTORY:
-        learned = adapter_stage(learned, job.less_steps(steps_to_tune), splits, own, own_schema)
     if steps_to_tune:
         learned = tuning_stage(learned, job, splits, steps_to_tune)
+    if job.steps >= max(fewest_steps, fewest_horizons * job.horizon) and splits.max() > job.horizon + SHORTEST_HISTORY:
+        learned = adapter_stage(learned, job.less_steps(steps_to_tune), splits, own, own_schema)
     if trainable and learned.final.adapter is None:
         learned.final = with_adapter(learned.final, own)
     if learned.final.config.effects == "none" and learned.final.adapter is None and not is_tuned(learned.recipe):
         learned = Learned(general, general, learned.recipe)
 
     report = FitReport(data_shape(store), learned.recipe | {"learned_from": job.steps}, notes=notes)
-    evidence = LEARNED_EVIDENCE if learned.recipe.get("network_share") else PRETRAINED_EVIDENCE
-    final = calibration_stage(learned, general, job, splits, Widening(evidence=evidence), report)
+    final = calibration_stage(learned, general, job, splits, Widening(), report)
     final.config.update(bounds | {"masks_outliers": True})
     schema.record_training(store.keys, store.first_steps + store.lengths)
     return final, report
@@ -107,8 +106,7 @@ def update(
         return model, report
 
     splits = training_lengths(store, schema, job.horizon, options.validation_length)
-    evidence = recipe.get("calibration_evidence", PRETRAINED_EVIDENCE)
-    widening = Widening(model.config.widening, model.config.path_sharing, evidence)
+    widening = Widening(model.config.widening, model.config.path_sharing, recipe.get("calibration_evidence", 0.0))
     model.config.widening = model.config.path_sharing = 1.0
     learned = Learned(model, model)
     if model.adapter is not None and len(job.examples(model, splits).until(splits).origins()):

@@ -1,4 +1,4 @@
-"""Fine-tunes the pretrained network on a panel, so that it learns how far its series' trends and seasons hold."""
+"""Fine-tunes the pretrained network, so that it learns how far these series' trends and seasons hold."""
 
 import math
 from copy import deepcopy
@@ -9,59 +9,55 @@ import numpy as np
 import torch
 
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.training.adapting.evidence import best_supported, effective_size, window_losses
+from informer_hf.training.adapting.evidence import EXPECTED, UNEXPECTED, best_supported, damped, effective_size
 from informer_hf.training.adapting.job import Job, Learned
-from informer_hf.training.adapting.priors import affordable_windows, checked_batches, window_work
+from informer_hf.training.adapting.priors import affordable_windows, losses_on, window_work
 from informer_hf.training.loop import Loop, Phase, Progress, fingerprint_of
 from informer_hf.training.optimizer import LR_MULTIPLIER
 from informer_hf.training.schedules import Schedule
 from informer_hf.training.splits import Examples
 
-# With fewer series, or fewer horizons in all, it would learn their accidents by heart.
-FEWEST_SERIES, FEWEST_HORIZONS = 20, 100
-STEPS, BATCH_WORK, BATCH_SIZES = 100, 1.4e4, (16, 64)
+# With less data than either line asks, it would learn accidents by heart.
+FEWEST_STEPS, FEWEST_HORIZONS = 2000, 30
+PANEL_SERIES, FEWEST_PANEL_HORIZONS = 20, 100
+STEPS, REFIT_SHARE = 140, 0.3
+BATCH_WORK, BATCH_SIZES = 1.4e4, (16, 64)
 LEARNING_RATE = 5e-4
-# Of the way to the tuned weights. Half is in place, since it gains most of what there is and risks little.
-SHARES = (0.5, 0.0, 1.0)
+# Of the way to the tuned weights; the first is in place. A panel mostly gains, though its one tail can hardly prove it.
+SHARES, PANEL_SHARES = (0.0, 0.4, 0.8), (0.4, 0.0, 0.8)
 JUDGING_WORK = 1.5e5
 TUNED_PARTS = ("model.encoder.", "model.decoder.", "readout.", "parameter_projection.")
 
 
 def tuning_steps(job: Job) -> int:
     """Of both runs. A limit on the steps leaves most of them to the adapter."""
-    if len(job.store) < FEWEST_SERIES or job.steps < FEWEST_HORIZONS * job.horizon:
+    is_long = job.steps >= max(FEWEST_STEPS, FEWEST_HORIZONS * job.horizon)
+    is_wide = len(job.store) >= PANEL_SERIES and job.steps >= FEWEST_PANEL_HORIZONS * job.horizon
+    if not is_long and not is_wide:
         return 0
-    runs = 2 if job.options.refit else 1
-    limit = job.options.max_steps
-    return runs * (STEPS if limit is None else min(STEPS, limit // (3 * runs)))
+    return STEPS if job.options.max_steps is None else min(STEPS, job.options.max_steps // 3)
 
 
 def tuning_stage(before: Learned, job: Job, splits: np.ndarray, steps: int) -> Learned:
-    """A run without the validation tail says how much to keep. A second one, with it, gives the final weights."""
+    """A run without the validation tail says how much to keep. It then goes on, with the tail."""
     examples = job.examples(before.validated, splits)
     early = examples.until(splits)
     tail = examples.origins_from(splits).at_most(affordable_windows(examples, JUDGING_WORK))
     if not len(tail) or not len(early.origins()):
         return before
-    steps = steps // 2 if job.options.refit else steps
-    tuned, progress = tuning_run("tuning", before.validated, early, steps, job)
-    models = {share: between(before.validated, tuned, share) for share in SHARES}
-
-    @torch.no_grad()
-    def losses_of(model: InformerForPrediction) -> torch.Tensor:
-        batches = checked_batches(model, examples, tail)
-        return torch.cat([window_losses(model.forecast(inputs), batch["loss_scale"]) for batch, inputs in batches])
-
-    losses = {share: losses_of(model) for share, model in models.items()}
-    share = best_supported(losses, effective_size(examples, tail))
+    refit_steps = int(REFIT_SHARE * steps) if job.options.refit else 0
+    tuned, progress = tuning_run("tuning", before.validated, early, steps - refit_steps, job)
+    shares, doubt = (PANEL_SHARES, UNEXPECTED) if len(job.store) >= PANEL_SERIES else (SHARES, EXPECTED)
+    models = {share: between(before.validated, tuned, share) for share in shares}
+    losses = {share: damped(losses_on(model, examples, tail)) for share, model in models.items()}
+    share = best_supported(losses, effective_size(examples, tail), doubt)
     recipe = before.recipe | {"tuned_share": share, "tuning_steps": progress.step}
     if share == 0:
-        return replace(before, recipe=recipe, stopped=progress.stopped or before.stopped)
-    final = models[share]
-    if job.options.refit:
-        tuned, progress = tuning_run("tuning again", before.final, examples, steps, job)
-        final, recipe["tuning_steps"] = between(before.final, tuned, share), recipe["tuning_steps"] + progress.step
-    return Learned(models[share], final, recipe, progress.stopped or before.stopped)
+        return replace(before, recipe=recipe, stopped=progress.stopped)
+    if refit_steps and not progress.stopped:
+        tuned, progress = tuning_run("tuning again", tuned, examples, refit_steps, job)
+        recipe["tuning_steps"] += progress.step
+    return Learned(models[share], between(before.final, tuned, share), recipe, progress.stopped)
 
 
 def tuning_run(
