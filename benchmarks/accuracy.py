@@ -38,12 +38,12 @@ def scratch_ett(folder: Path) -> None:
             print_row(name, horizon, *ett_metrics(folder, name, horizon, config=SCRATCH).MSE[["informer", "linear"]])
 
 
-def scratch_paper(folder: Path) -> None:
-    print_row("columns", "horizon", "MSE", "draft alone", "seasonal naive")
+def paper(folder: Path) -> None:
+    print_row("columns", "horizon", "MSE", "seasonal naive")
     for only in (None, "OT"):
         for horizon in (24, 48, 168, 336, 720):
-            errors = ett_metrics(folder, "ETTh1", horizon, only, SCRATCH).MSE
-            print_row(only or "all", horizon, *errors[["informer", "linear", "seasonal_naive"]])
+            errors = ett_metrics(folder, "ETTh1", horizon, only).MSE
+            print_row(only or "all", horizon, *errors[["informer", "seasonal_naive"]])
 
 
 def seeds(folder: Path) -> None:
@@ -76,7 +76,7 @@ def ablation(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (tasks, seeds, ett, scratch_ett, scratch_paper, ablation)}
+    parts = {part.__name__: part for part in (tasks, seeds, ett, paper, scratch_ett, ablation)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="+", choices=parts)
