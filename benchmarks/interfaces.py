@@ -16,10 +16,11 @@ from gluonts.dataset.common import ListDataset
 from speed import batch_of
 from timing import print_row, seconds
 
-from informer_hf import PRETRAINED, Forecaster, InformerConfig, InformerForPrediction, InformerPredictor, export_onnx
+from informer_hf import PRETRAINED, Forecaster, InformerConfig, InformerForPrediction, InformerPredictor
 from informer_hf.data.loading import training_store
 from informer_hf.files.write import write_table
 from informer_hf.inference.forecasts import cutter_of, last_windows
+from informer_hf.integrations.exports import export_onnx
 
 SAMPLE = Path(__file__).parents[1] / "examples" / "sales.csv"
 HORIZON = 14
