@@ -43,11 +43,12 @@ def adapter_stage(before: Learned, job: Job, splits: np.ndarray, own: InformerCo
     refitted = refit_draft(everything, own, draft.choice, None) if job.options.refit else solved
     learned = network_stage(model, run, solved, refitted)
     recipe = before.recipe | {"draft_share": draft_share, "draft_look_back": own.draft_length} | learned.recipe
+    stopped = learned.stopped or before.stopped
     if draft_share == 0 and not learned.recipe["network_share"]:
-        return replace(before, recipe=recipe, stopped=learned.stopped or before.stopped)
+        return replace(before, recipe=recipe, stopped=stopped)
     earlier = {name: part for name, part in before.final.state_dict().items() if not name.startswith(TRAINED_PARTS)}
     learned.final.load_state_dict(earlier, strict=False)
-    return replace(learned, recipe=recipe, stopped=learned.stopped or before.stopped)
+    return replace(learned, recipe=recipe, stopped=stopped)
 
 
 def supported_draft_share(model: InformerForPrediction, run: NetworkRun, solved: SolvedDraft) -> float:
@@ -59,8 +60,8 @@ def supported_draft_share(model: InformerForPrediction, run: NetworkRun, solved:
         model.adapter.draft_share.fill_(share)
         in_tail[share] = damped(losses_of(model, run.validation, run.examples))
         before_tail[share] = damped(losses_of(model, run.training, early, solved, stride))
-    early_size = effective_size(early, run.training.windows[::stride])
-    return min(best_supported(in_tail, run.validation_size), best_supported(before_tail, early_size, 0))
+    best_before_tail = best_supported(before_tail, size=math.inf)  # it only sets a cap, so it needs no margin
+    return min(best_supported(in_tail, run.validation_size), best_before_tail)
 
 
 def use_draft(model: InformerForPrediction, solved: SolvedDraft) -> SolvedDraft:

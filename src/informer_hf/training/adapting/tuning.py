@@ -11,6 +11,7 @@ import torch
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.training.adapting.evidence import EXPECTED, UNEXPECTED, best_supported, damped, effective_size
 from informer_hf.training.adapting.job import Job, Learned
+from informer_hf.training.adapting.network import REFIT_SHARE
 from informer_hf.training.adapting.priors import affordable_windows, losses_on, window_work
 from informer_hf.training.loop import Loop, Phase, Progress, fingerprint_of
 from informer_hf.training.optimizer import LR_MULTIPLIER
@@ -20,7 +21,7 @@ from informer_hf.training.splits import Examples
 # With less data than either line asks, it would learn accidents by heart.
 FEWEST_STEPS, FEWEST_HORIZONS = 2000, 30
 PANEL_SERIES, FEWEST_PANEL_HORIZONS = 20, 100
-STEPS, REFIT_SHARE = 140, 0.3
+STEPS = 140
 BATCH_WORK, BATCH_SIZES = 1.4e4, (16, 64)
 LEARNING_RATE = 5e-4
 # Of the way to the tuned weights; the first is in place. A panel mostly gains, though its one tail can hardly prove it.
