@@ -14,12 +14,6 @@ from informer_hf.pretraining.run import Pretraining, initial_model, pretrain
 from informer_hf.training.loop import Loop
 
 
-@pytest.fixture(autouse=True)
-def small_pools(monkeypatch):
-    monkeypatch.setattr(batches, "POOL_STEPS", 8)
-    monkeypatch.setattr(batches, "POOL_BATCHES", 16)
-
-
 def test_series_are_finite_seeded_and_of_many_kinds():
     def drawn():
         rng = np.random.default_rng(0)
@@ -35,6 +29,13 @@ def test_series_are_finite_seeded_and_of_many_kinds():
         "at a ceiling": (values == values.max(axis=1, keepdims=True)).mean(axis=1) > 0.1,
     }
     assert [name for name, found in kinds.items() if not 0.005 < found.mean() < 0.5] == []
+
+
+def test_workers_draw_the_same_batches_from_any_step():
+    windows = batches.SyntheticWindows(8, seed=0)
+    ahead = batches.DrawnAhead(windows, batches_per_step=2, workers=2)
+    drawn = [ahead(step, None) for step in (5, 5, 6, 6)]
+    assert_close(drawn, [windows[number] for number in range(10, 14)], atol=0, rtol=0)
 
 
 def test_lingering_is_the_autoregression():

@@ -1,9 +1,13 @@
-"""Batches of synthetic windows. A batch depends only on the seed and its step, so a run can resume anywhere."""
+"""Batches of synthetic windows. A batch depends only on the seed and its number, so a run can resume anywhere."""
 
+import itertools
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch.utils.data import DataLoader, Dataset
 
 from informer_hf.pretraining.generator import synthetic_series
 from informer_hf.pretraining.rhythms import RHYTHMS
@@ -11,11 +15,12 @@ from informer_hf.pretraining.rhythms import RHYTHMS
 LENGTHS = sorted({length for rhythm in RHYTHMS for length in rhythm.shares})
 LENGTH_SHARES = np.array([sum(rhythm.shares.get(length, 0) for rhythm in RHYTHMS) for length in LENGTHS])
 LENGTH_SHARES /= LENGTH_SHARES.sum()
-POOL_STEPS, POOL_BATCHES = 200, 400  # new series are drawn after so many steps, and sized for so many batches
-WINDOWS_PER_SERIES = 10
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+WINDOWS_PER_SERIES = 12
 SCORED_STEPS = 16  # of each window's horizon, so that a long one costs no more than a short one
 LARGEST_BOOM = 12  # times the largest value so far
 UNNAMED_SEASONS, LONG_HORIZONS, WILD_WINDOWS = 0.1, 0.1, 0.04  # shares of all windows
+Batch = dict[str, torch.Tensor]
 
 
 @dataclass
@@ -25,26 +30,46 @@ class Pool:
     horizons: np.ndarray  # (series,)
 
 
-class SyntheticBatches:
+class SyntheticWindows(Dataset[Batch]):
+    """An endless, numbered row of batches."""
+
     def __init__(self, size: int, seed: int, process: int = 0) -> None:
         self.size, self.seed = size, [seed, process]
-        self.pools: dict[int, Pool] = {}
-        self.round = -1
 
-    def __call__(self, step: int, rng: np.random.Generator) -> dict[str, torch.Tensor]:
+    def __getitem__(self, number: int) -> Batch:
         """All windows of a batch have about the same length, so that little of it is padding."""
-        if step // POOL_STEPS != self.round:
-            self.round, self.pools = step // POOL_STEPS, {}
-        length = int(rng.choice(LENGTHS, p=LENGTH_SHARES))
-        if length not in self.pools:
-            count = LENGTH_SHARES[LENGTHS.index(length)] * POOL_BATCHES * self.size / WINDOWS_PER_SERIES
-            self.pools[length] = draw_pool(np.random.default_rng([*self.seed, self.round, length]), length, count)
-        return cut_windows(rng, self.pools[length], length, self.size)
+        place = number * GOLDEN_RATIO % 1  # lengths take even turns, so that no few of them rule a stretch of steps
+        length = LENGTHS[np.searchsorted(LENGTH_SHARES.cumsum()[:-1], place)]
+        rng = np.random.default_rng([*self.seed, number])
+        pool = draw_pool(rng, length, math.ceil(self.size / WINDOWS_PER_SERIES))
+        return cut_windows(rng, pool, length, self.size)
 
 
-def draw_pool(rng: np.random.Generator, length: int, count: float) -> Pool:
+class DrawnAhead:
+    """The batches in order, from the first step that is asked for. `workers` processes draw them, if any."""
+
+    def __init__(self, windows: SyntheticWindows, batches_per_step: int, workers: int) -> None:
+        self.windows, self.batches_per_step, self.workers = windows, batches_per_step, workers
+        self.batches: Iterator[Batch] | None = None
+
+    def __call__(self, step: int, rng: np.random.Generator) -> Batch:
+        if self.batches is None:
+            numbers = itertools.count(step * self.batches_per_step)
+            loader = DataLoader(
+                self.windows,
+                batch_size=None,
+                sampler=numbers,
+                num_workers=self.workers,
+                pin_memory=self.workers > 0 and torch.cuda.is_available(),
+                generator=torch.Generator(),  # or it would draw from the step's own random numbers
+            )
+            self.batches = iter(loader)
+        return next(self.batches)
+
+
+def draw_pool(rng: np.random.Generator, length: int, count: int) -> Pool:
     shares = np.array([rhythm.shares.get(length, 0) for rhythm in RHYTHMS])
-    chosen = rng.choice(len(RHYTHMS), int(count) + 1, p=shares / shares.sum())
+    chosen = rng.choice(len(RHYTHMS), count, p=shares / shares.sum())
     drawn = [synthetic_series(rng, RHYTHMS[at], length + min(length, 1024) + 48) for at in chosen]
     return Pool(
         np.stack([values for values, _ in drawn], dtype=np.float32),
@@ -53,8 +78,8 @@ def draw_pool(rng: np.random.Generator, length: int, count: float) -> Pool:
     )
 
 
-def cut_windows(rng: np.random.Generator, pool: Pool, length: int, size: int) -> dict[str, torch.Tensor]:
-    rows, room = rng.integers(len(pool.values), size=size), pool.values.shape[1] - length
+def cut_windows(rng: np.random.Generator, pool: Pool, length: int, size: int) -> Batch:
+    rows, room = np.arange(size) % len(pool.values), pool.values.shape[1] - length
     horizons = np.minimum(pool.horizons[rows] * np.exp(rng.normal(0, 0.5, size)), room).clip(min=2)
     horizons = np.where(rng.random(size) < LONG_HORIZONS, rng.uniform(horizons, room), horizons).astype(int)
     places = (np.arange(SCORED_STEPS) + rng.random((size, SCORED_STEPS))) / SCORED_STEPS
@@ -79,9 +104,10 @@ def cut_windows(rng: np.random.Generator, pool: Pool, length: int, size: int) ->
 
 def within_reach(future: np.ndarray, past: np.ndarray, observed: np.ndarray) -> np.ndarray:
     """After mostly zeros, a rare boom is cut down. It cannot be foreseen, and would rule such series' means."""
-    is_sparse = ((past == 0) & observed).sum(axis=1, keepdims=True) > observed.sum(axis=1, keepdims=True) / 2
-    largest = (past * observed).max(axis=1, keepdims=True)
-    return np.where(is_sparse, np.minimum(future, LARGEST_BOOM * largest), future)
+    is_sparse = np.count_nonzero((past == 0) & observed, axis=1) > np.count_nonzero(observed, axis=1) / 2
+    limits = np.full_like(future[:, :1], np.inf)
+    limits[is_sparse] = LARGEST_BOOM * (past[is_sparse] * observed[is_sparse]).max(axis=1, keepdims=True)
+    return np.minimum(future, limits)
 
 
 def add_wild_values(rng: np.random.Generator, past: np.ndarray) -> None:

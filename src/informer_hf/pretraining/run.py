@@ -2,16 +2,18 @@
 
 import hashlib
 import math
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate import Accelerator
 
 from informer_hf.model.config_checks import RATES
 from informer_hf.model.configuration import InformerConfig
 from informer_hf.model.prediction import InformerForPrediction
-from informer_hf.pretraining.batches import SyntheticBatches
+from informer_hf.pretraining.batches import DrawnAhead, SyntheticWindows
 from informer_hf.pretraining.muon import ORTHOGONAL, Muon
 from informer_hf.training.loop import Loop, Phase
 from informer_hf.training.optimizer import LR_MULTIPLIER
@@ -22,6 +24,7 @@ QUANTILE_LEVELS = [0.001, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 
 OUTPUT_LAYERS = ("parameter_projection", "readout.weights", "readout.path_shaper")
 WEIGHT_DECAY, MAX_GRADIENT_NORM = 0.02, 0.2
 BATCHES_PER_STEP = 2  # each has histories of one length, and a step should not follow just one
+MOST_WORKERS = 16
 AVERAGING = 30  # the rate falls to zero, so only the last steps' weights are averaged
 
 
@@ -74,6 +77,13 @@ def pretraining_optimizer(model: InformerForPrediction) -> Muon:
     return Muon(settings, WEIGHT_DECAY)
 
 
+def spare_cores(accelerator: Accelerator) -> int:
+    """For each process. A GPU takes windows far faster than one core draws them."""
+    if accelerator.device.type == "cpu":
+        return 0
+    return max(0, min(MOST_WORKERS, (os.cpu_count() or 1) // accelerator.num_processes - 2))
+
+
 def pretrain(
     model: InformerForPrediction,
     settings: Pretraining,
@@ -84,11 +94,12 @@ def pretrain(
     options = FitOptions(seed=settings.seed, checkpoint_dir=checkpoint_dir)
     accelerator = default_accelerator(mixed_precision=mixed_precision, gradient_accumulation_steps=BATCHES_PER_STEP)
     size = math.ceil(settings.batch_size / accelerator.num_processes / BATCHES_PER_STEP)
+    windows = SyntheticWindows(size, settings.seed, accelerator.process_index)
     run = (asdict(settings), accelerator.num_processes, model.config.to_json_string())
     phase = Phase(
         "pretraining",
         Schedule(settings.steps, settings.learning_rate, final_rate=0.0),
-        SyntheticBatches(size, settings.seed, accelerator.process_index),
+        DrawnAhead(windows, BATCHES_PER_STEP, spare_cores(accelerator)),
         fingerprint=hashlib.sha256(repr(run).encode()).hexdigest(),
         max_gradient_norm=MAX_GRADIENT_NORM,
         averaging=AVERAGING,
