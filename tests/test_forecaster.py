@@ -165,3 +165,11 @@ def test_a_series_that_fell_silent_is_forecast_from_its_last_values_with_a_warni
 def test_a_misspelt_keyword_is_blamed_on_the_method_that_was_called(method):
     with pytest.raises(TypeError, match=rf"^Forecaster.{method}\(\) got an unexpected keyword argument 'seeed'"):
         getattr(Forecaster(7), method)("unused", seeed=1)
+
+
+@pytest.mark.parametrize("typed", ["LEEDS", "Leeds.", " Leeds", "\uff2ceeds"])
+def test_ids_that_look_alike_are_pointed_out(typed):
+    table = pd.DataFrame({"shop": "Leeds", "date": pd.date_range("2024", periods=20), "target": np.arange(20.0)})
+    table.loc[19, "shop"] = typed
+    with pytest.warns(UserWarning, match="in 'shop' are taken as different labels"):
+        Forecaster.pretrained(3, id_column="shop").predict(table)

@@ -144,10 +144,6 @@ def test_ids_come_back_as_typed(read):
     assert ids("shop", "Z\u00fcrich", "Zu\u0308rich ") == ["Zürich"]
 
 
-def test_labels_that_differ_only_in_case_are_pointed_out(read):
-    assert "'Leeds', 'LEEDS'" in read("shop,date,y\nLeeds,2024-01-12,1\nLEEDS,2024-01-13,1\n").attrs["reading"]
-
-
 def test_a_stray_word_is_reported_with_its_row_of_the_file_only_when_used(tmp_path):
     (tmp_path / "a.csv").write_text("Title\n" + sales_as("1,5", "2,5", "closed", "1.000,5"))
     frame = read_file(tmp_path / "a.csv", ReadOptions()).frame

@@ -26,7 +26,7 @@ from informer_hf.dates.time_column import with_time_column
 from informer_hf.dates.timestamps import DateOptions
 from informer_hf.tables.arrow import from_arrow
 from informer_hf.tables.codes import ColumnCodes
-from informer_hf.tables.columns import as_list, as_numbers, list_names, match_columns, plain_name
+from informer_hf.tables.columns import as_list, as_numbers, list_names, look_alikes, match_columns, plain_name
 from informer_hf.tables.table import Table
 
 Columns = str | Sequence[str] | None
@@ -217,6 +217,11 @@ class Rows:
         store = fill_store(frame, self.targets, self.grid, schema, self.binning, ahead)
         if labels:
             store.labels = labels_by_series(self.codes, self.grid, match_columns(frame, labels))
+        for name in dict.fromkeys([*schema.ids, *schema.vocabularies]):
+            if twins := look_alikes(self.codes[name][1]):
+                store.cautions.append(
+                    f"{list_names(twins)} in {name!r} are taken as different labels. If they are one, spell them alike."
+                )
         return store
 
 

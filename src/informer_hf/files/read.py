@@ -5,7 +5,7 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -189,16 +189,7 @@ def _finish(table: Table, ids: list[str]) -> Table:
         notes.append(f"dropped the other dates in {list_names(dates, 3)}")
         frame = frame.drop(columns=dates)
     for label in frame.columns[(frame.dtypes == "category") | frame.columns.isin(table.ids or [])]:
-        notes.extend(_doubts(frame[label]))
+        names = frame[label].astype("category").cat.categories.astype(str)
+        if totals := [name for name in names if TOTAL.search(name)]:
+            notes.append(f"kept {list_names(totals, 3)} in {label!r}, which may sum up other rows")
     return replace(table, frame=frame, notes=tuple(notes))
-
-
-def _doubts(column: pd.Series) -> Iterator[str]:
-    """Notes on labels that sound like totals, or that differ only in case, spacing or a final full stop."""
-    labels = column.astype("category").cat.categories.astype(str)
-    if totals := [label for label in labels if TOTAL.search(label)]:
-        yield f"kept {list_names(totals, 3)} in {column.name!r}, which may sum up other rows"
-    plain = labels.str.casefold().str.rstrip(".").str.replace(r"\s", "", regex=True)
-    if not plain.is_unique:
-        twins = labels[plain == plain[plain.duplicated()][0]][:2]
-        yield f"{list_names(twins)} in {column.name!r} are different labels"

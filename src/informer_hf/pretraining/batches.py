@@ -19,7 +19,7 @@ GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 WINDOWS_PER_SERIES = 12
 SCORED_STEPS = 16  # of each window's horizon, so that a long one costs no more than a short one
 LARGEST_BOOM = 12  # times the largest value so far
-UNNAMED_SEASONS, LONG_HORIZONS, WILD_WINDOWS = 0.1, 0.1, 0.04  # shares of all windows
+UNNAMED_SEASONS, LONG_HORIZONS, WILD_WINDOWS, GAPPY_WINDOWS = 0.1, 0.1, 0.04, 0.12  # shares of all windows
 Batch = dict[str, torch.Tensor]
 
 
@@ -128,12 +128,21 @@ def observed_masks(rng: np.random.Generator, length: int, size: int) -> np.ndarr
     if length == LENGTHS[-1]:  # all longer series are cut to this length
         spans[rng.random(size) < 0.6] = length
     observed = np.arange(length) >= length - spans[:, None]
-    for row in np.flatnonzero(rng.random(size) < 0.1):
-        first = length - spans[row]
-        if rng.random() < 0.5:
-            observed[row] &= rng.random(length) > 0.6 * rng.random() ** 2
-        else:
-            for start in rng.integers(first, length, rng.integers(1, 4)):
-                observed[row, start : start + 1 + int(spans[row] * 0.3 * rng.random() ** 3)] = False
-        observed[row, first] = True
+    for row in np.flatnonzero(rng.random(size) < GAPPY_WINDOWS):
+        observed[row, -spans[row] :] = with_gaps(rng, spans[row])
+    return observed
+
+
+def with_gaps(rng: np.random.Generator, span: int) -> np.ndarray:
+    """Scattered gaps, a few short ones, or one long one that ended lately. The oldest step is observed."""
+    observed, kind = np.ones(span, dtype=bool), rng.random()
+    if kind < 0.4:
+        observed = rng.random(span) > 0.95 * rng.random() ** 3
+    elif kind < 0.8:
+        for start in rng.integers(span, size=rng.integers(1, 4)):
+            observed[start : start + 1 + int(span * 0.3 * rng.random() ** 3)] = False
+    else:
+        stop = span + 1 - int(span ** rng.random())
+        observed[rng.integers(stop) : stop] = False
+    observed[0] = True
     return observed

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,18 @@ _MOST_NUMBERED_CATEGORIES = 10
 def plain_name(name: Hashable) -> str:
     """A column name without its case and spacing."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
+
+
+def look_alikes(values: Iterable[object]) -> list[str]:
+    """The first two of these distinct labels that differ only in case, spacing or a final full stop, if any do."""
+    seen: dict[str, str] = {}
+    for label in values:
+        if isinstance(label, str):
+            words = unicodedata.normalize("NFKC", label).casefold().rstrip(".").split()
+            first = seen.setdefault(" ".join(words), label)
+            if first != label:
+                return [first, label]
+    return []
 
 
 def as_list(value: str | float | Sequence | None) -> list:

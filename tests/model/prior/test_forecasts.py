@@ -72,6 +72,17 @@ def test_the_shortest_histories_get_their_level_and_a_wide_interval(model, steps
     assert ((high - low) > 3).all()
 
 
+@pytest.mark.parametrize(("steps", "seasons"), [(60, (1, 1)), (120, (12, 1)), (400, (7, 365.25)), (1000, (24, 168))])
+def test_a_series_that_resumes_after_a_long_gap_stays_near_its_level(model, steps, seasons):
+    rng, places = np.random.default_rng(0), np.arange(steps)
+    past = 200 + rng.normal(0, 10, (100, steps)) + 15 * np.sin(2 * np.pi * places / seasons[0])
+    before, after = rng.integers(3, steps // 3, (100, 1)), rng.integers(1, 6, (100, 1))
+    past[(places >= before) & (places < steps - after)] = np.nan
+    low, median, high = forecast(model, past, season_lengths=torch.tensor(seasons)).quantiles.unbind(1)
+    assert (median - 200).abs().max() < 80
+    assert (high - low).max() < 400
+
+
 def test_the_longest_horizon_is_finite_and_keeps_the_season(model):
     week = np.resize([5.0, 5, 5, 5, 6, 9, 8], 10_700)
     found = forecast(model, week[None, :700] + np.random.default_rng(0).normal(0, 0.2, 700), 10_000).quantiles[0]

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm
 
 from ..configuration import InformerConfig
 from ..forecast.draft import LinearDraft
@@ -80,7 +79,7 @@ class Adapter(nn.Module):
         if self._is_silent():
             return (ladder + self.draft_share * to_draft).split(1, dim=2)
 
-        states = dropout(layer_norm(prior.states.float(), prior.states.shape[-1:]), STATE_DROPOUT, self.training)
+        states = dropout(prior.states.float(), STATE_DROPOUT, self.training)
         told = [states, 4 * compressed(to_draft / unit), 4 * (unit / steps.seasonal_scale).log().clamp(-4, 4)]
         dtype = steps.values.dtype
         values = torch.cat([steps.values[:, : self.config.past_length], median.to(dtype)], dim=1)

@@ -17,6 +17,7 @@ CYCLES, ALIGNED_CYCLES = 12, 3
 WHOLE_COPIES, ADDED_COPIES = 4, 2  # heads that give a whole forecast, and heads that give a correction
 COPIES = WHOLE_COPIES + ADDED_COPIES
 CYCLE_FEATURES = 13
+NEARLY_A_CYCLE = 0.8
 LEAD_UP_STEPS, LEAD_UP_POINTS = 4, 8
 
 
@@ -34,7 +35,7 @@ class Cycles:
 
 def past_cycles(history: History, parts: Decomposition, steps: Tensor, short_ahead: Tensor) -> Cycles:
     """`steps`, (batch, steps), count from the newest value. `short_ahead` is the short season's part of them."""
-    lengths = torch.cat([parts.short.length, parts.long.length], dim=1)
+    lengths = copied_seasons(history, parts)
     windows, seasons = seasonal_rows(lengths)
     smooth = centred_means(parts.adjusted, history.span, 2 * parts.short.length.round().clamp(3, 24) + 1)[:, 0]
     values, without_short, adjusted, spikes, smooth, observed, steps, short_ahead = (
@@ -85,6 +86,13 @@ def past_cycles(history: History, parts: Decomposition, steps: Tensor, short_ahe
     ]
     surprises = compressed(surprise / noise[..., None])[:, :, None]
     return Cycles(windows, seasons, torch.stack(features, 2), torch.stack(copies, 2), surprises, available[:, :, None])
+
+
+def copied_seasons(history: History, parts: Decomposition) -> Tensor:
+    """(batch, SEASONS). A history of about one cycle gives no profile, but it can be copied."""
+    fitted = torch.cat([parts.short.length, parts.long.length], dim=1)
+    named = torch.cat([history.season, history.long_season], dim=1)
+    return named.where((fitted == 1) & (named > 1) & (history.span >= NEARLY_A_CYCLE * named), fitted)
 
 
 def seasonal_rows(lengths: Tensor) -> tuple[Tensor, Tensor]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import layer_norm, silu
 
 from ..configuration import InformerConfig
 from .copying import CopyingAttention
@@ -24,10 +24,14 @@ FORECAST_PRIOR = (2.5, *[0.0] * (SEASONS * WHOLE_COPIES), *[-2.0] * PLAIN_FORECA
 
 @dataclass
 class Mixture:
-    hidden: Tensor  # (batch, steps, width), for the head
+    hidden: Tensor  # (batch, steps, width), normalised, for the head
     centre: Tensor  # (batch, steps, 1)
     spread: Tensor  # (batch, steps, 1)
     paths: PathShape
+
+
+def normalised(hidden: Tensor) -> Tensor:
+    return layer_norm(hidden, hidden.shape[-1:])
 
 
 class GatedBlock(nn.Module):
@@ -39,7 +43,7 @@ class GatedBlock(nn.Module):
 
     def forward(self, hidden: Tensor, opening: Tensor | None = None) -> Tensor:
         """`opening` is added to the gates, so that a window can choose what its steps compute."""
-        normed = nn.functional.layer_norm(hidden, hidden.shape[-1:])
+        normed = normalised(hidden)
         gates = self.gate(normed) if opening is None else self.gate(normed) + opening
         return hidden + self.outer(silu(gates) * self.inner(normed))
 
@@ -65,7 +69,8 @@ class DraftMixer(nn.Module):
 
     def forward(self, decoded: Tensor, window: PriorWindow) -> Mixture:
         dtype = decoded.dtype
-        whole_window = self.window_block(self.window_in(window.context[:, :1].to(dtype)))
+        # Gates multiply, so a window unlike any in training can make states huge. Norms keep that from the forecast.
+        whole_window = normalised(self.window_block(self.window_in(window.context[:, :1].to(dtype))))
         summary, gates_before, gates_after = self.window_out(whole_window).chunk(3, dim=2)
         tokens = self.decoded_in(decoded) + summary
         hidden = window.blend.to(dtype) @ tokens + self.step_in(window.step_features.to(dtype))
@@ -77,7 +82,7 @@ class DraftMixer(nn.Module):
         added = copies.values[..., WHOLE_COPIES:].flatten(2)
         sizes = compressed(torch.cat([whole, added, copies.disagreement.flatten(2)], dim=2).detach() / unit)
         hidden = hidden + self.copies_in(torch.cat([sizes, copies.available[..., 0]], dim=2).to(dtype))
-        hidden = self.after_copying(hidden, gates_after)
+        hidden = normalised(self.after_copying(hidden, gates_after))
 
         of_levels, of_terms, of_forecasts, stretch = self.weights(hidden).float().split(self.sizes, dim=2)
         level = (of_levels.softmax(dim=2) * window.levels[:, None]).sum(dim=2)

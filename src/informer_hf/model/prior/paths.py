@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm
 
 JUDGED_PATH_STEPS, MOST_JUDGED_SHARE = 32, 0.995
 FREEDOM = 8
@@ -83,7 +82,7 @@ class PathShaper(nn.Module):
         self.clock = nn.Sequential(nn.Linear(width, 16), nn.SiLU(), nn.Linear(16, len(CLOCK_RATES)))
 
     def forward(self, hidden: Tensor, steps: Tensor) -> PathShape:
-        hidden = layer_norm(hidden.detach(), hidden.shape[-1:])
+        hidden = hidden.detach()
         shared = self.shared(hidden).float()[..., 0].clamp(-8, 8).sigmoid()
         rates = self.clock(hidden[:, 0]).float().clamp(-8, 5).exp() * shared.new_tensor(CLOCK_RATES)
         return PathShape(shared, rates[:, :1] * steps.log() + rates[:, 1:] * steps)
