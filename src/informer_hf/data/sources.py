@@ -16,6 +16,7 @@ from informer_hf.data.frequency import Frequency, zone_name
 from informer_hf.data.roles import ID_NAME, Roles
 from informer_hf.dates.timestamps import DateOptions, to_times
 from informer_hf.files.read import ReadOptions, read_file
+from informer_hf.tables.arrow import is_dataset
 from informer_hf.tables.columns import plain_name
 from informer_hf.tables.table import Table
 
@@ -42,7 +43,7 @@ def tables_of(data: Any, roles: Roles, frequency: Frequency | None) -> Iterator[
         yield Table(data)
     elif isinstance(data, pd.Series):
         yield Table(data.to_frame("target" if data.name is None else data.name))
-    elif hasattr(data, "column_names") and hasattr(data, "with_format"):  # datasets, which is slow to import
+    elif is_dataset(data):
         yield from _dataset_tables(data, roles, frequency)
     elif isinstance(data, Iterable) and not isinstance(data, np.ndarray | Mapping):
         yield from _row_tables(data, roles, frequency)

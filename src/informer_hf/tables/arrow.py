@@ -6,11 +6,18 @@ import pandas as pd
 import pyarrow as pa
 
 
+def is_dataset(data: Any) -> bool:
+    """Whether it is from the library `datasets`, which is slow to import."""
+    return hasattr(data, "column_names") and hasattr(data, "with_format")
+
+
 def from_arrow(data: Any) -> Any:
     """A pandas frame or, from a table with lists in `target`, its entries. Any other data is returned as it is."""
     if hasattr(type(data), "collect_schema") and hasattr(type(data), "collect"):  # a lazy polars frame
         data = data.collect()
     if isinstance(data, pd.DataFrame | pd.Series) or not hasattr(type(data), "__arrow_c_stream__"):
+        return data
+    if is_dataset(data):  # its stream has neither its transform nor its choice of columns
         return data
     try:
         table = pa.table(data)
