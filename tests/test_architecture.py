@@ -16,6 +16,7 @@ LAYERS = [
     {"__main__"},
     {"cli"},
     {"forecaster"},
+    {"assessment"},
     {"integrations"},
     {"checkpoint"},
     {"pretraining"},

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,6 +11,7 @@ import pandas as pd
 import torch
 from accelerate import Accelerator
 
+from informer_hf.assessment import run_backtest, run_diagnosis
 from informer_hf.checkpoint import hub
 from informer_hf.checkpoint.card import CARD_METRICS, checked_license
 from informer_hf.checkpoint.format import Checkpoint, load_checkpoint
@@ -20,22 +20,14 @@ from informer_hf.checkpoint.opening import find_folder, open_checkpoint
 from informer_hf.checkpoint.trained import with_weights_of
 from informer_hf.data.calendars import holiday_calendar
 from informer_hf.data.future import MissingFutureError
-from informer_hf.data.loading import Columns, Declared, describe, forecasting_store, training_store
+from informer_hf.data.loading import Columns, Declared, describe, training_store
 from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
-from informer_hf.data.windows import WindowCutter
 from informer_hf.evaluation.backtest import (
-    MODEL,
     BacktestReport,
-    Method,
-    holdout_for,
-    rolling_windows,
-    unseen_steps,
-    windows_that_fit,
 )
-from informer_hf.evaluation.baselines import LazyBaseline, seasonal_naive
 from informer_hf.evaluation.choosing import Chosen
-from informer_hf.evaluation.diagnosis import Diagnosis, diagnose_attention
+from informer_hf.evaluation.diagnosis import Diagnosis
 from informer_hf.evaluation.explanation import Explanation, explain_forecasts
 from informer_hf.inference.batching import Batching
 from informer_hf.inference.forecasts import (
@@ -49,7 +41,6 @@ from informer_hf.inference.forecasts import (
 from informer_hf.inference.paths import model_samples
 from informer_hf.inference.totals import Totals
 from informer_hf.integrations.window_dataset import WindowDataset
-from informer_hf.model.inputs import on_device
 from informer_hf.model.merging import has_adapters, merged
 from informer_hf.model.prediction import InformerForPrediction
 from informer_hf.pretraining.shipped import PRETRAINED
@@ -57,7 +48,7 @@ from informer_hf.tables.columns import as_list
 from informer_hf.training.adapting.job import Job
 from informer_hf.training.adapting.network import freeze_pretrained
 from informer_hf.training.adapting.stages import adapt
-from informer_hf.training.fitting import Fit, linear_baseline
+from informer_hf.training.fitting import Fit
 from informer_hf.training.options import FitOptions, with_accelerator
 from informer_hf.training.presets.paper import check_preset, fit_paper
 from informer_hf.training.recipe import SUPPORT_FIELDS, Bounds, bound_fields, changes_the_network, check_request
@@ -67,14 +58,10 @@ from informer_hf.training.splits import (
     Examples,
     check_long_enough,
     error_units,
-    is_long_enough,
-    steps_needed,
 )
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-DIAGNOSED_TOKENS, FEWEST_DIAGNOSED_WINDOWS = 60_000, 2
 
 
 class Forecaster:
@@ -533,37 +520,10 @@ class Forecaster:
         Returns:
             The forecasts and their metrics: overall, by series and by step.
         """
-        model, levels = self.model, checked_levels(quantile_levels)
-        cutter = cutter_of(model, self.columns, data, from_the_end=False)
-        trained = self._checkpoint.ledger.trained_lengths(cutter.store, cutter.schema)
-        if windows is None:
-            steps = unseen_steps(cutter.store, trained, align, steps_needed(self.prediction_length))
-            windows = windows_that_fit(steps, self.prediction_length, stride)
-        chosen = rolling_windows(cutter, windows, stride, trained, align)
-        before = cutter.store.until(cutter.store.held_out(holdout_for(self.prediction_length, windows, stride), align))
-        linear = LazyBaseline(partial(linear_baseline, model, cutter, before))
-        pretrained = LazyBaseline(partial(_pretrained_baseline, cutter, model.device))
-
-        def methods(batching: Batching) -> dict[str, Method]:
-            found: dict[str, Method] = {
-                MODEL: partial(model_forecasts, model, cutter, **batching),
-                "seasonal_naive": partial(seasonal_naive, cutter, units=error_units(before)),
-            }
-            if isinstance(self.columns, Schema) and is_long_enough(before, self.prediction_length):
-                found["linear"] = partial(linear, **batching)
-            if isinstance(self.columns, Schema) and not self.columns.joint:
-                found["pretrained"] = partial(pretrained, **batching)
-            return found
-
         batching = Batching(batch_size=batch_size, seed=seed, accelerator=accelerator)
-        report = BacktestReport(
-            cutter, chosen, methods(batching), before.seasonal_error(before.frequency.season), levels
-        )
-        if accelerator is not None:  # later on, one process may ask for a table without the others
-            _ = report.forecasts, report.metrics
-            report.methods = methods(Batching(batch_size=batch_size, seed=seed))
-        self._last_backtest = report
-        return report
+        cutter = cutter_of(self.model, self.columns, data, from_the_end=False)
+        self._last_backtest = run_backtest(self._checkpoint, cutter, windows, stride, quantile_levels, align, batching)
+        return self._last_backtest
 
     def diagnose(self, data: TableLike, windows: int = 32) -> Diagnosis:
         """Compare ProbSparse with full attention on windows from the last tenth of each series.
@@ -575,14 +535,7 @@ class Forecaster:
         Returns:
             The comparison, with a recommendation.
         """
-        model, store = self.model, forecasting_store(data, self.schema)
-        examples = Examples.of(store, self.schema, model.config)
-        starts = np.maximum(store.lengths - self.prediction_length - store.lengths // 10, 1)
-        affordable = min(windows, DIAGNOSED_TOKENS // model.config.context_tokens)
-        chosen = examples.origins_from(starts).at_most(max(affordable, FEWEST_DIAGNOSED_WINDOWS))
-        linear = model_forecasts(*linear_baseline(model, examples.cutter, store.until(starts)), chosen, [0.5])
-        batch = on_device(examples.batch(chosen), model.device)
-        return diagnose_attention(model, batch, torch.from_numpy(linear.quantiles[:, 0]))
+        return run_diagnosis(self.model, self.schema, data, windows)
 
     def window_datasets(
         self, data: TableLike, validation_length: int | None = None
@@ -799,8 +752,3 @@ class Forecaster:
         if wanted and self._last_backtest is None:
             raise ValueError("card_plot shows a backtest, so run `backtest` first.")
         return self._last_backtest.plot() if wanted and self._last_backtest else None
-
-
-def _pretrained_baseline(cutter: WindowCutter, device: torch.device) -> tuple[InformerForPrediction, WindowCutter]:
-    model = load_checkpoint(Path(PRETRAINED)).model.to(device)
-    return model, WindowCutter.for_config(cutter.store, cutter.schema, model.config, cutter.horizon)

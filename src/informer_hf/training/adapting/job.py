@@ -34,6 +34,9 @@ class Job:
         limit = self.options.max_steps
         return self if limit is None else replace(self, options=replace(self.options, max_steps=limit - steps))
 
+    def has_at_least(self, steps: int, horizons: int) -> bool:
+        return self.steps >= max(steps, horizons * self.horizon)
+
     def examples(self, model: InformerForPrediction, splits: np.ndarray) -> Examples:
         return Examples.of(self.store, self.schema, model.config, splits)
 

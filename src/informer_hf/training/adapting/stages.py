@@ -17,7 +17,7 @@ from informer_hf.training.adapting.job import Job, Learned, is_tuned
 from informer_hf.training.adapting.outliers import without_wild_values
 from informer_hf.training.adapting.scoring import calibration_stage, used_parts
 from informer_hf.training.adapting.shapes import general_model, with_adapter, with_features
-from informer_hf.training.adapting.tuning import tuning_stage, tuning_steps
+from informer_hf.training.adapting.tuning import LONG_DATA, tuning_stage, tuning_steps
 from informer_hf.training.adapting.widening import Widening
 from informer_hf.training.recipe import BOUND_FIELDS, derive_config
 from informer_hf.training.report import FitReport, data_shape
@@ -26,7 +26,7 @@ from informer_hf.training.splits import SHORTEST_HISTORY, trained_lengths, train
 
 # What is worth trying, in observed steps and in horizons: effects of dates, and an adapter without and with covariates.
 STEPS_FOR_DATES = 400
-PLAIN_ADAPTER_NEEDS, COVARIATE_ADAPTER_NEEDS = (2000, 30), (300, 20)
+PLAIN_ADAPTER_NEEDS, COVARIATE_ADAPTER_NEEDS = LONG_DATA, (300, 20)
 REGROWTH = 2  # with this many times the data that it learned from, a model starts again from the pretrained one
 UPDATE_HORIZONS = 2  # of new steps in each series; fewer wait for the next update
 
@@ -71,14 +71,14 @@ def first_fit(
     job = replace(job, store=store)
 
     has_covariates = bool(schema.roles.covariates or schema.holidays)
-    fewest_steps, fewest_horizons = COVARIATE_ADAPTER_NEEDS if has_covariates else PLAIN_ADAPTER_NEEDS
+    adapter_needs = COVARIATE_ADAPTER_NEEDS if has_covariates else PLAIN_ADAPTER_NEEDS
     learned = Learned(model, model)
     if has_covariates or job.steps >= STEPS_FOR_DATES or trainable:
         learned = effects_stage(model, job, splits)
     steps_to_tune = tuning_steps(job)
     if steps_to_tune:
         learned = tuning_stage(learned, job, splits, steps_to_tune)
-    if job.steps >= max(fewest_steps, fewest_horizons * job.horizon) and splits.max() > job.horizon + SHORTEST_HISTORY:
+    if job.has_at_least(*adapter_needs) and splits.max() > job.horizon + SHORTEST_HISTORY:
         learned = adapter_stage(learned, job.less_steps(steps_to_tune), splits, own, own_schema)
     if trainable and learned.final.adapter is None:
         learned.final = with_adapter(learned.final, own)

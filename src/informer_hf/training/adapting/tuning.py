@@ -19,7 +19,7 @@ from informer_hf.training.schedules import Schedule
 from informer_hf.training.splits import Examples
 
 # With less data than either line asks, it would learn accidents by heart.
-FEWEST_STEPS, FEWEST_HORIZONS = 2000, 30
+LONG_DATA = (2000, 30)  # in observed steps, and in horizons
 PANEL_SERIES, FEWEST_PANEL_HORIZONS = 20, 100
 STEPS = 140
 BATCH_WORK, BATCH_SIZES = 1.4e4, (16, 64)
@@ -32,7 +32,7 @@ TUNED_PARTS = ("model.encoder.", "model.decoder.", "readout.", "parameter_projec
 
 def tuning_steps(job: Job) -> int:
     """Of both runs. A limit on the steps leaves most of them to the adapter."""
-    is_long = job.steps >= max(FEWEST_STEPS, FEWEST_HORIZONS * job.horizon)
+    is_long = job.has_at_least(*LONG_DATA)
     is_wide = len(job.store) >= PANEL_SERIES and job.steps >= FEWEST_PANEL_HORIZONS * job.horizon
     if not is_long and not is_wide:
         return 0
