@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 FEWEST_VISITS, LEAST_SHARE = 4, 0.03  # a bound is reached this many separate times, and holds this share of the values
 CONSTANT_STEPS = 30  # a series that has had one value for this long, and never another, keeps it
-PILE_RATIO = 2  # it holds this many times more values than the next value does
+PILE_RATIO = 2  # it holds this many times more values than the next level does
+PILE_WIDTH = 0.01  # of the values' typical distance from it: a meter at its limit still flickers
 
 
 def default_support(past: Tensor, config: "InformerConfig") -> tuple[Tensor, Tensor]:
@@ -41,11 +42,20 @@ def piled_ceiling(past: Tensor, observed: Tensor) -> Tensor:
     """The highest value, if values pile up on it time after time, as at a capacity. Otherwise infinity."""
     values = past.masked_fill(~observed, -math.inf)
     top = values.amax(dim=1, keepdim=True)
-    at_top = values == top
+    width = PILE_WIDTH * typical_distance((top - past) * observed)
+    at_top = values >= top - width
     others = values.masked_fill(at_top, -math.inf)
-    at_next = (others == others.amax(dim=1, keepdim=True)) & observed
+    at_next = (others >= others.amax(dim=1, keepdim=True) - width) & observed
     count = at_top.sum(dim=1, keepdim=True)
     visits = (at_top[:, 1:] & ~at_top[:, :-1] & observed[:, :-1]).sum(dim=1, keepdim=True)
     piles_up = (count > PILE_RATIO * at_next.sum(dim=1, keepdim=True)) & (count >= LEAST_SHARE * observed.sum(1, True))
     is_constant = (count == observed.sum(dim=1, keepdim=True)) & (count >= CONSTANT_STEPS)
     return top.masked_fill(~(piles_up & (visits >= FEWEST_VISITS)) & ~is_constant, math.inf)
+
+
+def typical_distance(distances: Tensor) -> Tensor:
+    """The geometric mean of those above zero, which a few sentinels cannot move. Without any, it is zero."""
+    counted = distances > 0
+    count = counted.sum(dim=1, keepdim=True)
+    logarithms = distances.where(counted, 1).log().sum(dim=1, keepdim=True)
+    return (logarithms / count.clamp(min=1)).exp() * (count > 0)

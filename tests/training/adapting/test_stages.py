@@ -127,6 +127,12 @@ def test_a_ceiling_that_values_pile_up_on_is_found_and_a_plateau_is_none(rng):
     assert quick_fit(plateau).sample(plateau, num_samples=500).max() > 55
 
 
+def test_limits_at_which_a_meter_flickers_are_found(rng):
+    readings = np.clip(rng.normal(50, 40, 300), 0, 100) + rng.normal(0, 0.03, 300)
+    paths = Forecaster.pretrained(7).sample(one_series(readings), num_samples=500)
+    assert (paths.min(), paths.max()) == (readings.min(), readings.max())
+
+
 def test_a_strange_covariate_has_a_bounded_effect_and_is_named(rng):
     promo, medium = rng.random(307) < 0.15, rng.choice(["tv", "none"], 307)
     frame = one_series(50 + 30 * promo + 10 * (medium == "tv") + rng.normal(size=307)).assign(
