@@ -111,7 +111,8 @@ class Ridge:
         """(penalties, regressors, steps), from one decomposition."""
         values, vectors = self._spectrum
         damping = values.clamp(min=0) + self.size * self.size.new_tensor(penalties)[:, None]
-        return (prior[:, steps] + vectors @ (vectors.T @ self._pull(prior, steps) / damping[..., None])).float()
+        along_vectors = vectors.T @ self._pull(prior, steps) / damping[..., None]
+        return prior[:, steps] + vectors.float() @ along_vectors.float()
 
     @cached_property
     def _spectrum(self) -> tuple[Tensor, Tensor]:
