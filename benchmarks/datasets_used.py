@@ -26,7 +26,7 @@ class Task:
     def training(self) -> pd.DataFrame:
         return self.frame[self.frame.groupby("item_id").cumcount(ascending=False) >= self.holdout]
 
-    def earlier(self) -> "Task":
+    def earlier(self) -> Task:
         """The same task inside its training part, for choosing settings without seeing the test."""
         return replace(self, frame=self.training)
 

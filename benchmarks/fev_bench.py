@@ -1,6 +1,6 @@
 """Runs a list of tasks for fev, the harness of the fev-bench leaderboard.
 
-    pip install fev "transformers>=5.17"
+    pip install fev "transformers>=5.27"
     python benchmarks/fev_bench.py TASKS.yaml SUMMARIES.csv [--fit]
 
 fev needs an older `datasets`. Naming transformers makes pip find one that suits both.

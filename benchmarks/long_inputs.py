@@ -14,7 +14,6 @@ from speed import batch_of, training_step
 from timing import print_row, seconds
 
 from informer_hf import InformerConfig, InformerForPrediction
-from informer_hf.training.loop import set_checkpointing
 
 LENGTHS = [96, 192, 384, 1024, 3000, 4096, 8192, 30_000]
 # With dropout a CPU has no fused kernel, so full attention runs without it.
@@ -50,7 +49,8 @@ def measure(context: int, size: int, options: dict) -> tuple[float, float, float
         model = transformers.InformerForPrediction(transformers.InformerConfig(**fields))
     else:
         model = InformerForPrediction(InformerConfig(**fields))
-        set_checkpointing(model, checkpointed)
+        if checkpointed:
+            model.activation_checkpointing_enable({"use_reentrant": False})
     step, before = training_step(model, batch_of(context, 96, size, labelled=True)), megabytes("VmRSS")
     with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16, cache_enabled=False):
         (taken,) = seconds(step, rounds=1 if context > 5000 and fields.get("attention_type") else 3, least=0.15)

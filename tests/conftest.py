@@ -15,7 +15,7 @@ for switch in (
 ):
     os.environ[switch] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests run in several processes
-for inherited in ("HF_HUB_OFFLINE", "HF_HUB_CACHE"):
+for inherited in ("HF_HUB_OFFLINE", "HF_HUB_CACHE", "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
     os.environ.pop(inherited, None)
 
 

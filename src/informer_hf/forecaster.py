@@ -748,7 +748,7 @@ class Forecaster:
             self._checkpoint.backtest = metrics.astype(object).where(metrics.notna(), None).to_dict("index")
         return self._checkpoint
 
-    def _card_figure(self, wanted: bool) -> "Figure | None":
+    def _card_figure(self, wanted: bool) -> Figure | None:
         if wanted and self._last_backtest is None:
             raise ValueError("card_plot shows a backtest, so run `backtest` first.")
         return self._last_backtest.plot() if wanted and self._last_backtest else None

@@ -140,7 +140,7 @@ def test_a_replaced_part_of_distilling_is_used_and_checkpointing_counts_its_batc
     model, batch = model_and_batch("stepwise", **NO_DROPOUT)
     distilling = model.get_encoder().conv_layers[0]
     distilling.maxPool = nn.MaxPool1d(3)
-    model.train().gradient_checkpointing_enable()
+    model.train().activation_checkpointing_enable()
     output = model(**batch)
     output.loss.backward()
     assert output.encoder_last_hidden_state.shape[1] == 50

@@ -213,7 +213,7 @@ def test_checkpointing_changes_neither_gradients_nor_batch_norm(rates):
     for checkpointed in (False, True):
         model = small_model(context_length=200, encoder_layers=3, **rates).train()
         if checkpointed:
-            getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)()
+            model.activation_checkpointing_enable()
         torch.manual_seed(1)
         results.append((gradients(model, batch_for(model.config)), model.state_dict()))
     assert_close(*results)

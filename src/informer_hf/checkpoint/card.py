@@ -31,7 +31,7 @@ def checked_license(name: str | None) -> str | None:
 
 
 def write_card(
-    checkpoint: Checkpoint, staged: Path, existing: Path, figure: "Figure | None", repo_id: str | None = None
+    checkpoint: Checkpoint, staged: Path, existing: Path, figure: Figure | None, repo_id: str | None = None
 ) -> list[str]:
     """Stages the card beside any that the user wrote in `existing`. Returns our files there that are out of date."""
     cards = {name: _text(existing / name) for name in (README, SECOND_CARD)}

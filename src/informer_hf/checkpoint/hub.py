@@ -28,7 +28,7 @@ class Commit(TypedDict):
     parent_commit: str | None
 
 
-def save(checkpoint: Checkpoint, folder: Path, figure: "Figure | None" = None) -> None:
+def save(checkpoint: Checkpoint, folder: Path, figure: Figure | None = None) -> None:
     """Of a group of processes, the first one writes."""
     if is_distributed() and torch.distributed.get_rank() > 0:
         return
@@ -38,7 +38,7 @@ def save(checkpoint: Checkpoint, folder: Path, figure: "Figure | None" = None) -
 
 
 def push(
-    checkpoint: Checkpoint, repo_id: str, private: bool, token: str | None, figure: "Figure | None", commit: Commit
+    checkpoint: Checkpoint, repo_id: str, private: bool, token: str | None, figure: Figure | None, commit: Commit
 ) -> str:
     """Returns the address of the one commit that holds every file, or "" in all processes but the first."""
     # The others do not wait for the address, since a script may well make this call in the first process alone.

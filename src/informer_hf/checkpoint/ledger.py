@@ -30,7 +30,7 @@ class Entry:
         return " ".join([str(self.until), *(f"{block}:{checksum:x}" for block, checksum in self.probes.items())])
 
     @classmethod
-    def parse(cls, text: str) -> "Entry":
+    def parse(cls, text: str) -> Entry:
         until, *pairs = text.split()
         return cls(int(until), {int(pair.split(":")[0]): int(pair.split(":")[1], 16) for pair in pairs})
 
@@ -50,7 +50,7 @@ class Ledger:
         return {"named": named, "former": list(map(str, self.former))}
 
     @classmethod
-    def from_dict(cls, fields: dict[str, list[str]], schema: Schema) -> "Ledger":
+    def from_dict(cls, fields: dict[str, list[str]], schema: Schema) -> Ledger:
         named = {label: Entry.parse(text) for label, text in zip(schema.series, fields["named"], strict=True) if text}
         return cls(named, list(map(Entry.parse, fields["former"])))
 
@@ -59,7 +59,7 @@ class Ledger:
         ends = [max((entry.until for entry in own), default=NEVER_TRAINED) for own in self._entries_of(store, schema)]
         return np.clip(np.array(ends) - store.first_steps, 0, store.lengths)
 
-    def for_table(self, store: SeriesStore, schema: Schema) -> "Ledger":
+    def for_table(self, store: SeriesStore, schema: Schema) -> Ledger:
         """Before a fit: makes the schema true of this table's series, and takes the ids of others out of it.
 
         Returns the ledger that goes with that schema.
@@ -87,7 +87,7 @@ class Ledger:
         others = [entry for entry in (*self.former, *self.named.values()) if entry.probes and id(entry) not in in_use]
         return Ledger(named, others)
 
-    def after_training(self, store: SeriesStore, schema: Schema) -> "Ledger":
+    def after_training(self, store: SeriesStore, schema: Schema) -> Ledger:
         """With an entry for each series of the table, as far as the schema now says that it was trained on."""
         ends, labels = dict(zip(schema.series, schema.trained_until, strict=True)), series_labels(store.keys)
         lengths = np.array([ends.get(label, NEVER_TRAINED) for label in labels]) - store.first_steps

@@ -247,7 +247,7 @@ def _roles(options: Namespace) -> Roles:
     return Declared.of(**_declared(options)).roles
 
 
-def _new(options: Namespace) -> "Forecaster":
+def _new(options: Namespace) -> Forecaster:
     if options.horizon is None:
         raise ValueError("Say how many steps to forecast, with --horizon N.")
     from informer_hf.forecaster import Forecaster
@@ -259,7 +259,7 @@ def _new(options: Namespace) -> "Forecaster":
     return Forecaster(options.horizon, **_model_options(options), **_declared(options))
 
 
-def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", Table]:
+def _forecaster_and_table(options: Namespace) -> tuple[Forecaster, Table]:
     if options.model is None:
         table = _read(options.file, options, _roles(options))
         return _new(options), table
@@ -274,7 +274,7 @@ def _forecaster_and_table(options: Namespace) -> tuple["Forecaster", Table]:
     return forecaster, _read(options.file, options, roles, str(frequency or ""))
 
 
-def _fit(forecaster: "Forecaster", table: Table, options: Namespace, holdout: int = 0) -> "Forecaster":
+def _fit(forecaster: Forecaster, table: Table, options: Namespace, holdout: int = 0) -> Forecaster:
     if options.no_fit:
         return forecaster
     from informer_hf.training.options import default_accelerator
@@ -286,7 +286,7 @@ def _fit(forecaster: "Forecaster", table: Table, options: Namespace, holdout: in
     )
 
 
-def _write_forecast(forecaster: "Forecaster", table: Table, future: Table | None, options: Namespace) -> None:
+def _write_forecast(forecaster: Forecaster, table: Table, future: Table | None, options: Namespace) -> None:
     predict: Callable[..., pd.DataFrame]
     plot: Callable[..., object]
     asked: dict[str, Any] = {"prediction_length": options.horizon}

@@ -34,14 +34,14 @@ class Frequency:
     slots: str = ""  # for opening hours that vary or have breaks: a 1 or 0 for each step of the week, from Monday
 
     @classmethod
-    def parse(cls, alias: "str | int | offsets.BaseOffset") -> "Frequency":
+    def parse(cls, alias: str | int | offsets.BaseOffset) -> Frequency:
         """From a pandas alias, old or new, or a whole number of integer steps."""
         if isinstance(alias, int) or str(alias).isdigit():
             return cls("step", max(1, int(alias)))
         try:
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 offset = to_offset(alias)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             offset = None
         found = None if offset is None or offset.n < 1 else _of_offset(offset)
         if found is None:
@@ -158,9 +158,10 @@ class Frequency:
             dates = np.asarray(np.busday_offset(self._first_open_day, days, weekmask=self.weekmask))
         if len(dates) and not (np.datetime64("1678") <= dates.min() and dates.max() < np.datetime64("2262")):
             return pd.DatetimeIndex(dates.astype("datetime64[s]"))  # beyond what nanoseconds can count
-        return self._localized(pd.DatetimeIndex(dates.astype("datetime64[ns]") + (time_of_day + self.opens)))
+        since_midnight = np.asarray(time_of_day + self.opens, "timedelta64[ns]")
+        return self._localized(pd.DatetimeIndex(dates.astype("datetime64[ns]") + since_midnight))
 
-    def following(self, times: pd.Index) -> "Frequency":
+    def following(self, times: pd.Index) -> Frequency:
         """The same grid, stamped as `times` are: their day of the month and time of day."""
         if self.unit not in ("day", "month"):
             return self
@@ -196,12 +197,13 @@ class Frequency:
         return np.busday_offset(EPOCH, 0, roll="forward", weekmask=self.weekmask)
 
     def _day_in(self, months: np.ndarray) -> np.ndarray:
-        first, last = months.astype("datetime64[D]"), (months + 1).astype("datetime64[D]") - 1
+        first = months.astype("datetime64[D]")
+        last = (months + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(1, "D")
         if self.month_day == FIRST_WEEKDAY:
             return np.busday_offset(first, 0, roll="forward")
         if self.month_day == LAST_WEEKDAY:
             return np.busday_offset(last, 0, roll="backward")
-        return np.minimum(first + (self.month_day - 1), last)
+        return np.minimum(first + np.timedelta64(self.month_day - 1, "D"), last)
 
 
 def local_nanoseconds(times: pd.Index) -> np.ndarray:

@@ -22,7 +22,7 @@ class FutureRows:
     columns: dict[str, np.ndarray]  # the known covariates
 
     @classmethod
-    def of(cls, future: pd.DataFrame, grid: Grid, schema: Schema) -> "FutureRows":
+    def of(cls, future: pd.DataFrame, grid: Grid, schema: Schema) -> FutureRows:
         """Without id columns, each row of `future` holds for every series."""
         column, ids = future[schema.time_name], [name for name in schema.ids if name in future]
         series, keys = number_series(ColumnCodes(future), ids)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ class ArrowStream(Protocol):
 
 
 # The iterables are a `datasets.Dataset` and a gluonts dataset.
-TableLike: TypeAlias = pd.DataFrame | pd.Series | ArrowStream | str | PathLike[str] | Iterable[Mapping[str, Any]]
+type TableLike = pd.DataFrame | pd.Series | ArrowStream | str | PathLike[str] | Iterable[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Declared:
         joint: bool = False,
         absent: str | None = None,
         categorical: Columns = None,
-    ) -> "Declared":
+    ) -> Declared:
         if aggregate not in (None, *AGGREGATES):
             raise ValueError(f"aggregate must be one of {', '.join(map(repr, AGGREGATES))}, not {aggregate!r}.")
         if absent not in (None, *ABSENT):
@@ -86,11 +86,11 @@ class Declared:
         return cls(roles, None if freq is None else Frequency.parse(freq), aggregate, holidays, joint, absent)
 
     @classmethod
-    def like(cls, columns: "Declared | Schema") -> "Declared":
+    def like(cls, columns: Declared | Schema) -> Declared:
         return cls(columns.roles, columns.frequency, columns.aggregate, columns.holidays, columns.joint, columns.absent)
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Declared":
+    def from_dict(cls, fields: dict[str, Any]) -> Declared:
         frequency = fields["frequency"] and Frequency(**fields["frequency"])
         parts: dict[str, Any] = {"roles": Roles(**fields["roles"]), "frequency": frequency}
         return cls(**fields | parts)
@@ -185,7 +185,7 @@ class Rows:
     binning: Binning | None
 
     @classmethod
-    def of(cls, codes: ColumnCodes, grid: Grid, schema: Schema) -> "Rows":
+    def of(cls, codes: ColumnCodes, grid: Grid, schema: Schema) -> Rows:
         targets = {name: as_numbers(codes.frame[name]) for name in schema.roles.targets}
         if schema.aggregate is None and schema.absent != "zero":
             return cls(codes, grid, targets, None)
@@ -193,7 +193,7 @@ class Rows:
         return cls(codes, grid, targets, binning_of(grid, times, valued, schema.aggregate, schema.absent))
 
     @classmethod
-    def read(cls, table: Table, schema: Schema, labels: Sequence[str]) -> "Rows":
+    def read(cls, table: Table, schema: Schema, labels: Sequence[str]) -> Rows:
         names = dict.fromkeys([*schema.ids, *schema.roles.targets, *schema.roles.covariates, *labels])
         codes = ColumnCodes(_with_known_names(table, schema, list(names)))
         grid = lay_out(codes, schema.time_name, schema.ids, schema.frequency, binned=schema.aggregate is not None)

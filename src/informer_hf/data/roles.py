@@ -40,7 +40,7 @@ class Roles:
 
     def settled(
         self, source: Table, frequency: Frequency | None, is_aggregated: bool = False, labels: Sequence[str] = ()
-    ) -> tuple["Roles", ColumnCodes, str]:
+    ) -> tuple[Roles, ColumnCodes, str]:
         """Every role filled with the frame's own labels; the frame with one time column; that column's name.
 
         `labels` are columns that describe the series, and so are no targets.

@@ -104,7 +104,7 @@ class Schema:
         return fields | {name: list(fields[name].items()) for name in ("vocabularies", "moments")}
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Schema":
+    def from_dict(cls, fields: dict[str, Any]) -> Schema:
         parts: dict[str, Any] = {"roles": Roles(**fields["roles"]), "frequency": Frequency(**fields["frequency"])}
         parts |= {name: dict(fields[name]) for name in ("vocabularies", "moments")}
         return cls(**fields | parts)

@@ -40,11 +40,11 @@ class SeriesStore:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def until(self, lengths: np.ndarray) -> "SeriesStore":
+    def until(self, lengths: np.ndarray) -> SeriesStore:
         """A view in which each series ends early."""
         return replace(self, lengths=np.clip(lengths, 0, self.lengths))
 
-    def trimmed(self) -> "SeriesStore":
+    def trimmed(self) -> SeriesStore:
         """A view in which each series ends with its last observed step."""
         ends = [
             np.maximum.reduceat(np.where(np.isnan(values), 0, positions + 1), starts).max(axis=1)

@@ -31,10 +31,10 @@ class Windows:
     def __len__(self) -> int:
         return len(self.series)
 
-    def __getitem__(self, rows: Any) -> "Windows":
+    def __getitem__(self, rows: Any) -> Windows:
         return Windows(self.series[rows], self.origins[rows], self.targets[rows])
 
-    def batches(self, size: int) -> list["Windows"]:
+    def batches(self, size: int) -> list[Windows]:
         return [self[start : start + size] for start in range(0, len(self), size)]
 
 
@@ -87,7 +87,7 @@ class WindowCutter:
     holidays_until: float = np.inf  # the step from which the model is told of no holiday, to see what they do
 
     @classmethod
-    def for_config(cls, store: SeriesStore, schema: Schema, config: Any, horizon: int | None = None) -> "WindowCutter":
+    def for_config(cls, store: SeriesStore, schema: Schema, config: Any, horizon: int | None = None) -> WindowCutter:
         horizon = horizon or config.prediction_length
         if not config.mixes_drafts:
             as_codes = config.time_embedding != "continuous"

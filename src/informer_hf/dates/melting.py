@@ -41,7 +41,7 @@ def melt(frame: pd.DataFrame, ids: Sequence[str], options: DateOptions) -> Table
         months = {label: known[word] - 1 for label in labels if (word := str(label).strip(" .").lower()) in known}
         is_grid = len(months) >= fewest and not any(_is_time(frame[label]) for label in labels if label != year)
         if is_grid and (starts := to_times(frame[year], options)[0]).dtype.kind == "M":
-            grid = starts.to_numpy().astype("datetime64[M]")[:, None] + np.array(list(months.values()))
+            grid = starts.to_numpy().astype("datetime64[M]")[:, None] + np.array(list(months.values()), "m8[M]")
             kept, how = _labels(frame, [*months, year], ids), f"years down and {kind} across"
             long = stack(frame[list(months)], kept, grid.ravel().astype("M8[ns]"), ids, how)
             return replace(long, frame=long.frame.dropna(subset="value"))  # months to come are blank

@@ -1,7 +1,6 @@
 """Which series, or which groups of them, a plot shows."""
 
 from collections.abc import Hashable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from informer_hf.data.schema import labels
 from informer_hf.tables.columns import list_names
 
 USUAL_PANELS, MOST_PANELS = 4, 24
-Chosen: TypeAlias = Hashable | Sequence[Hashable] | None
+type Chosen = Hashable | Sequence[Hashable] | None
 
 
 def chosen_rows(keys: pd.DataFrame, targets: list[str], series: Chosen, most: int | None) -> np.ndarray:

@@ -64,7 +64,7 @@ class WrittenForecast:
     levels: dict[float, str]
 
     @classmethod
-    def of(cls, source: TableLike) -> "WrittenForecast":
+    def of(cls, source: TableLike) -> WrittenForecast:
         if not isinstance(source, str | PathLike):
             return cls._of_frame(from_arrow(source))
         guessed = cls._of_frame(read_file(source, ReadOptions()).frame)
@@ -74,7 +74,7 @@ class WrittenForecast:
         return cls._of_frame(read_file(source, ReadOptions(guessed.time, guessed.ids)).frame)
 
     @classmethod
-    def _of_frame(cls, frame: Any) -> "WrittenForecast":
+    def _of_frame(cls, frame: Any) -> WrittenForecast:
         names = list(frame.columns) if isinstance(frame, pd.DataFrame) else []
         if "mean" not in names or "target_name" not in names[1:] or frame.empty:
             raise ValueError(

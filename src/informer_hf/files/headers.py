@@ -74,7 +74,7 @@ def find_header(rows: list[list[str]]) -> Header:
     # A row of numbers above the first date is a header of numbered columns, or data whose date cannot be read.
     has_values = number[:, numbers].any(axis=1) & ~text[:, numbers].any(axis=1) & (filled >= usual - 1)
     undated = [at for at in range(start) if has_values[at]] if len(dates) else []
-    broken = [at for at in undated if not _names_numbered_columns(rows[at], dates[0], is_alone=len(undated) == 1)]
+    broken = [at for at in undated if not _names_numbered_columns(rows[at], int(dates[0]), is_alone=len(undated) == 1)]
     may_name = [at for at in range(start) if (text[at].any() or at in undated) and at not in broken]
 
     def merit(at: int) -> tuple[bool, bool, int, int]:

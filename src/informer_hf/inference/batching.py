@@ -25,7 +25,7 @@ class Batching(TypedDict, total=False):
 
     batch_size: int | None
     seed: int
-    accelerator: "Accelerator | None"
+    accelerator: Accelerator | None
 
 
 def in_batches(
@@ -36,7 +36,7 @@ def in_batches(
     windows: Windows,
     batch_size: int | None = None,
     seed: int = 0,
-    accelerator: "Accelerator | None" = None,
+    accelerator: Accelerator | None = None,
 ) -> list[np.ndarray]:
     """With an accelerator, each process takes a run of the series, and all get the whole result."""
     shapes = [(*shape, cutter.horizon, model.config.input_size) for shape in leading_shapes]

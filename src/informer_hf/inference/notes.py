@@ -74,7 +74,7 @@ def _strange_covariates(model: InformerForPrediction, cutter: WindowCutter) -> l
     for cells, names, what in checks:
         is_strange = cells & ~store.left_out[:, None, None]
         for column in np.flatnonzero(is_strange.any(axis=(0, 1))):
-            series, step = np.argwhere(is_strange[..., column])[0]
+            series, step = np.argwhere(is_strange[..., column])[0].tolist()
             notes.append(f"{_cell_name(cutter, series, store.lengths[series] + step, names[column])} {what}.")
     return notes
 

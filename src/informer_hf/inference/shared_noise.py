@@ -25,7 +25,7 @@ class SharedNoise:
     draws: Tensor  # (steps, samples * horizon)
 
     @classmethod
-    def of(cls, cutter: WindowCutter, samples: int, seed: int) -> "SharedNoise":
+    def of(cls, cutter: WindowCutter, samples: int, seed: int) -> SharedNoise:
         cells = samples * (cutter.model_horizon or cutter.horizon)
         steps = int(np.clip(min(cutter.store.lengths.max(), MOST_SHARED_CELLS // cells), 2, RECENT_STEPS))
         return cls(cutter, torch.randn(steps, cells, generator=torch.Generator().manual_seed(seed + 2**32)))

@@ -20,7 +20,7 @@ class Periods:
     edges: np.ndarray  # (periods + 1,): the step at which each starts, counted from the first one that is forecast
 
     @classmethod
-    def around_end(cls, store: SeriesStore, horizon: int, period: str | int | None) -> "Periods":
+    def around_end(cls, store: SeriesStore, horizon: int, period: str | int | None) -> Periods:
         """From as far back as the longest series goes, to the last period that the horizon completes."""
         steps = np.arange(-store.lengths.max(), horizon + 1)
         if period is None or period == HORIZON:
@@ -37,11 +37,11 @@ class Periods:
             )
         return cls(frequency.times(numbers[starts[:-1]]), steps[starts])
 
-    def coming(self) -> "Periods":
+    def coming(self) -> Periods:
         """Those with a step to forecast. The first may have begun."""
         return Periods(self.stamps[self._past :], self.edges[self._past :])
 
-    def past(self, count: int) -> "Periods":
+    def past(self, count: int) -> Periods:
         """The last ones that are over, but for the table's first, which may be covered only in part."""
         first = max(self._past - count, min(1, self._past))
         return Periods(self.stamps[first : self._past], self.edges[first : self._past + 1])

@@ -35,7 +35,7 @@ class Totals:
     periods: Periods  # past and coming
 
     @classmethod
-    def of(cls, cutter: WindowCutter, period: str | int | None) -> "Totals":
+    def of(cls, cutter: WindowCutter, period: str | int | None) -> Totals:
         """The groups are those of the store's `labels`. One whose series all ended before these periods is left out."""
         store = cutter.store
         periods = Periods.around_end(store, cutter.horizon, period)

@@ -78,7 +78,7 @@ class InformerModel(InformerPreTrainedModel):
             output_attentions: Whether to return each layer's attention weights.
             output_hidden_states: Whether to return each layer's states.
             return_dict: False gives a tuple.
-            past_key_values: The name of `cache` in transformers 5.17.
+            past_key_values: The built-in's other name for `cache`.
             context_length: Shows the encoder only the end of the context, as a curriculum does.
 
         Returns:

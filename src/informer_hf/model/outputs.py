@@ -16,7 +16,7 @@ class CachedOutput(ModelOutput):
 
     @property
     def past_key_values(self) -> EncoderDecoderCache | None:
-        """The name of `cache` in transformers 5.17."""
+        """The built-in's other name for `cache`."""
         return self.cache
 
 

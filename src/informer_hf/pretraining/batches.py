@@ -129,7 +129,7 @@ def observed_masks(rng: np.random.Generator, length: int, size: int) -> np.ndarr
         spans[rng.random(size) < 0.6] = length
     observed = np.arange(length) >= length - spans[:, None]
     for row in np.flatnonzero(rng.random(size) < GAPPY_WINDOWS):
-        observed[row, -spans[row] :] = with_gaps(rng, spans[row])
+        observed[row, -spans[row] :] = with_gaps(rng, int(spans[row]))
     return observed
 
 

@@ -158,7 +158,7 @@ def hourly_seasons(draw: Draws, day: int) -> np.ndarray:
     shape, hours = day_profile(draw, day), np.arange(day) / day
     clock = np.arange(draw.steps) + draw.whole(0, 7 * day)
     at, days = clock % day, clock // day
-    by_day = np.tile(shape, (days[-1] + 2, 1))
+    by_day = np.tile(shape, (int(days[-1]) + 2, 1))
 
     def variant() -> np.ndarray:
         if draw.chance(0.3):  # the same day, a little earlier or later

@@ -60,10 +60,13 @@ class ValidationOutputs:
 
     def forecasts(self, correction: float = 1.0, spread: float = 1.0) -> list[Forecast]:
         shrinkage = self.model.parameter_projection.shrinkage_factors(correction, spread)
-        return [self.model.forecast_from(tuple(map(torch.mul, raw, shrinkage)), *rest) for raw, *rest in self.parts]
+        return [
+            self.model.forecast_from(tuple(map(torch.mul, raw, shrinkage, strict=True)), *rest)
+            for raw, *rest in self.parts
+        ]
 
     def loss(self, correction: float, spread: float) -> float:
-        losses = map(self.model.loss_of, self.forecasts(correction, spread), self.units)
+        losses = map(self.model.loss_of, self.forecasts(correction, spread), self.units, strict=True)
         return fmean(float(loss) for loss in losses if loss is not None)
 
 

@@ -95,7 +95,7 @@ class Loop:
         optimizer = accelerator.prepare_optimizer(self.optimizer)
         self.model.train()
         if self.options.activation_checkpointing:
-            set_checkpointing(self.model, True)
+            self.model.activation_checkpointing_enable({"use_reentrant": False})
         if self.options.freeze_encoder:
             self.model.get_encoder().eval()
         shown = self.options.verbose and accelerator.is_local_main_process
@@ -114,7 +114,7 @@ class Loop:
                 bar.set_postfix(loss=f"{training_loss:.4f}")
                 self._check(training_loss, every)
         if self.options.activation_checkpointing:
-            set_checkpointing(self.model, False)
+            self.model.activation_checkpointing_disable()
         self.phase.schedule.finish(self.model)
         self.model.load_state_dict(progress.best_weights)
         self.model.eval().zero_grad()
@@ -240,16 +240,6 @@ def fingerprint_of(
     for name in (*ROW_ARRAYS, *SERIES_ARRAYS):
         digest.update(np.ascontiguousarray(getattr(examples.cutter.store, name)).ravel().data)
     return digest.hexdigest()
-
-
-def set_checkpointing(model: InformerForPrediction, enabled: bool) -> None:
-    has_new_names = hasattr(model, "activation_checkpointing_enable")  # transformers 5.17 has not
-    if enabled:
-        enable = model.activation_checkpointing_enable if has_new_names else model.gradient_checkpointing_enable
-        enable({"use_reentrant": False})
-    else:
-        disable = model.activation_checkpointing_disable if has_new_names else model.gradient_checkpointing_disable
-        disable()
 
 
 def _steps_between_checks(steps: int) -> int:

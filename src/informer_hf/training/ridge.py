@@ -36,7 +36,7 @@ class DesignMatrix:
     steps: Tensor  # the origin's place in time
 
     @classmethod
-    def of(cls, examples: Examples, windows: Windows, config: InformerConfig) -> "DesignMatrix":
+    def of(cls, examples: Examples, windows: Windows, config: InformerConfig) -> DesignMatrix:
         # The map follows a series' level and scale, so a very long context would only slow the cutting.
         config = copy(config)
         enough_to_scale = max(SCALING_STEPS, 2 * config.season_length)
@@ -53,7 +53,7 @@ class DesignMatrix:
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, rows: Tensor) -> "DesignMatrix":
+    def __getitem__(self, rows: Tensor) -> DesignMatrix:
         return DesignMatrix(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def moments(self) -> Tensor:

@@ -69,7 +69,7 @@ class Examples:
     @classmethod
     def of(
         cls, store: SeriesStore, schema: Schema, config: InformerConfig, splits: np.ndarray | None = None
-    ) -> "Examples":
+    ) -> Examples:
         """The units of error come from the steps before `splits`."""
         history = store if splits is None else store.until(splits)
         units = error_units(history)
@@ -106,7 +106,7 @@ class Examples:
         """Each origin's place in time, counted in steps alike for all series."""
         return self.cutter.store.first_steps[windows.series] + windows.origins
 
-    def until(self, lengths: np.ndarray) -> "Examples":
+    def until(self, lengths: np.ndarray) -> Examples:
         return replace(self, cutter=replace(self.cutter, store=self.cutter.store.until(lengths)))
 
     def independent_horizons(self, windows: Windows) -> float:

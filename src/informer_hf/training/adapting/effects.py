@@ -116,7 +116,7 @@ class Folds:
     edges: np.ndarray
 
     @classmethod
-    def of(cls, examples: Examples, splits: np.ndarray) -> "Folds":
+    def of(cls, examples: Examples, splits: np.ndarray) -> Folds:
         store = examples.cutter.store
         places = store.first_steps[:, None] + splits[:, None] * np.linspace(0, 1, 16)
         return cls(store.first_steps, splits, np.quantile(places[splits > 0], np.arange(1, FOLDS) / FOLDS))

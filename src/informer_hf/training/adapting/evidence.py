@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -18,7 +17,6 @@ SERIES_PER_PERIOD = 10  # series share their shocks, so one stretch of time coun
 EXPECTED, UNEXPECTED = 0.5, 1.25
 JUDGED_LEVELS = [0.1, 0.3, 0.5, 0.7, 0.9]
 SMALL_LOSS = 0.03  # about a tenth of a usual one; below it, a gain counts for little
-Option = TypeVar("Option")
 
 
 def effective_size(examples: Examples, windows: Windows) -> float:
@@ -44,7 +42,7 @@ def damped(losses: Tensor) -> Tensor:
     return (losses + SMALL_LOSS).log()
 
 
-def best_supported(losses: Mapping[Option, Tensor], size: float, standard_errors: float = EXPECTED) -> Option:
+def best_supported[Option](losses: Mapping[Option, Tensor], size: float, standard_errors: float = EXPECTED) -> Option:
     """The first option is the one in place. Another replaces it only if it gains more than chance would give.
 
     All processes take the first one's decision.

@@ -29,7 +29,7 @@ class Job:
     def steps(self) -> int:
         return int(self.store.lengths.sum()) * self.store.values.shape[1]
 
-    def less_steps(self, steps: int) -> "Job":
+    def less_steps(self, steps: int) -> Job:
         """With this many optimiser steps taken off the user's limit, if there is one."""
         limit = self.options.max_steps
         return self if limit is None else replace(self, options=replace(self.options, max_steps=limit - steps))

@@ -54,14 +54,14 @@ class Priors:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, model: InformerForPrediction, examples: Examples, windows: Windows) -> "Priors":
+    def of(cls, model: InformerForPrediction, examples: Examples, windows: Windows) -> Priors:
         found = [model.prior_forecast(inputs) for _, inputs in checked_batches(model, examples, windows)]
         return cls(windows, torch.cat([part.quantiles for part in found]), torch.cat([part.states for part in found]))
 
     def __len__(self) -> int:
         return len(self.windows)
 
-    def __add__(self, other: "Priors") -> "Priors":
+    def __add__(self, other: Priors) -> Priors:
         columns = (
             np.concatenate(pair) for pair in zip(vars(self.windows).values(), vars(other.windows).values(), strict=True)
         )

@@ -20,7 +20,7 @@ class Moments:
     rows: int
 
     @classmethod
-    def of(cls, design: Tensor, labels: Tensor, folds: Tensor, count: int) -> "Moments":
+    def of(cls, design: Tensor, labels: Tensor, folds: Tensor, count: int) -> Moments:
         parts = [(design[folds == fold], labels[folds == fold]) for fold in range(count)]
         gram = torch.stack([rows.T @ rows for rows, _ in parts]).double()
         cross = torch.stack([known @ rows for rows, known in parts]).double()

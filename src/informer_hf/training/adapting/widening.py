@@ -26,7 +26,7 @@ class Widening:
     path_sharing: float = 1.0
     seen: float = 0.0  # the independent horizons that the factors rest on
 
-    def updated(self, forecasts: list[Forecast], units: list[Tensor], size: float, is_learned: bool) -> "Widening":
+    def updated(self, forecasts: list[Forecast], units: list[Tensor], size: float, is_learned: bool) -> Widening:
         """With the evidence of `forecasts` that had neither factor, and that amount to `size` independent horizons."""
         share = size / (size + self.seen + (LEARNED_EVIDENCE if is_learned else PRETRAINED_EVIDENCE))
         factor = self.factor ** (1 - share) * self._wanted_factor(forecasts, units) ** share
@@ -40,7 +40,7 @@ class Widening:
 
         def loss_at(factor: float) -> float:
             widened = [found.widened(factor) for found in forecasts]
-            return float(torch.cat(list(map(window_losses, widened, units))).mean())
+            return float(torch.cat(list(map(window_losses, widened, units, strict=True))).mean())
 
         covering = np.clip(self._covering_factor(forecasts), self.factor / LARGEST_CHANGE, self.factor * LARGEST_CHANGE)
         return min(np.geomspace(self.factor, covering, WAYPOINTS).tolist(), key=loss_at)
