@@ -30,24 +30,23 @@ SHORTEST_SMOOTHING, USUAL_SMOOTHING = 9, 29
 
 
 @dataclass
-class SolvedEffects:
+class Candidate:
     kind: str
-    weight: Tensor  # from all the data
-    validated_weight: Tensor  # without the validation tail
+    weights: Tensor  # (FOLDS + 2, columns): without each fold, without the validation tail, and from all the data
 
 
 def effects_stage(model: InformerForPrediction, job: Job, splits: np.ndarray) -> Learned:
     solved = solve_effects(model, job.examples(model, splits), splits)
     if solved is None:
         return Learned(model, model)
-    use_effects(model, solved.kind, solved.validated_weight)
+    use_effects(model, solved.kind, solved.weights[FOLDS])
     final = deepcopy(model)
     if job.options.refit:
-        use_effects(final, solved.kind, solved.weight)
+        use_effects(final, solved.kind, solved.weights[-1])
     return Learned(model, final, {"effects": solved.kind})
 
 
-def solve_effects(model: InformerForPrediction, examples: Examples, splits: np.ndarray) -> SolvedEffects | None:
+def solve_effects(model: InformerForPrediction, examples: Examples, splits: np.ndarray) -> Candidate | None:
     """Added or multiplied effects, or None if neither earns its place. It sets the model's knots and variety."""
     effects = model.effects
     assert effects is not None
@@ -58,26 +57,25 @@ def solve_effects(model: InformerForPrediction, examples: Examples, splits: np.n
     if not kinds or not len(effects.weight) or not len(examples.origins()):
         return None
     fold_of = Folds.of(examples, splits)
-    weights = {}
-    for kind, moments in effect_moments(model, examples, fold_of, kinds).items():
-        weights[kind] = effect_weights(effects, examples, moments)
-    weights = {kind: found for kind, found in weights.items() if found.any()}
-    if not weights:
+    moments = effect_moments(model, examples, fold_of, kinds)
+    candidates = [found for kind in moments for found in candidates_of(kind, effects, examples, moments[kind])]
+    if not candidates:
         return None
 
     windows = examples.origins().at_most(affordable_windows(examples, JUDGING_WORK))
     folds = fold_of(windows.series, windows.origins + examples.cutter.horizon // 2)
-    losses = {"none": held_out_losses(model, "none", torch.zeros(FOLDS + 1), examples, windows, folds)}
-    losses |= {kind: held_out_losses(model, kind, found, examples, windows, folds) for kind, found in weights.items()}
+    candidates.insert(0, Candidate("none", torch.zeros(FOLDS + 1)))
+    losses = {at: held_out_losses(model, found, examples, windows, folds) for at, found in enumerate(candidates)}
     size = effective_size(examples, windows)
-    kind = best_supported(losses, size, EXPECTED if was_named else UNEXPECTED)
-    if kind == "none":
+    best = best_supported(losses, size, EXPECTED if was_named else UNEXPECTED)
+    chosen = candidates[best]
+    if chosen.kind == "none":
         return None
     if schema.roles.known and len(store) >= FEWEST_PEERS:
         effects.variety.fill_(VARIETY)
-        by_variety = {0.0: losses[kind], VARIETY: held_out_losses(model, kind, weights[kind], examples, windows, folds)}
+        by_variety = {0.0: losses[best], VARIETY: held_out_losses(model, chosen, examples, windows, folds)}
         effects.variety.fill_(best_supported(by_variety, size))
-    return SolvedEffects(kind, weights[kind][-1], weights[kind][FOLDS])
+    return chosen
 
 
 def kinds_to_try(store: SeriesStore, was_named: bool) -> list[str]:
@@ -174,8 +172,8 @@ def high_passed(columns: Tensor, observed: Tensor, width: int) -> Tensor:
     return columns - moving_sums(columns * observed) / moving_sums(observed.to(columns.dtype)).clamp(min=1)
 
 
-def effect_weights(effects: Effects, examples: Examples, moments: Moments) -> Tensor:
-    """The weights without each fold, and last with all: (FOLDS + 2, columns)."""
+def candidates_of(kind: str, effects: Effects, examples: Examples, moments: Moments) -> list[Candidate]:
+    """With and without the seasons that the pretrained model follows too, so that they cannot sink a covariate."""
     store, calendar = examples.cutter.store, examples.cutter.schema.calendar
     blocks = torch.arange(len(effects.block_sizes)).repeat_interleave(torch.tensor(effects.block_sizes))
     # Months would be steps in a finer series, whose yearly shape is smooth.
@@ -186,20 +184,24 @@ def effect_weights(effects: Effects, examples: Examples, moments: Moments) -> Te
         penalties = stiffened(moments, penalties, blocks == block)
     weights = torch.stack([moments.solve(penalties, without) for without in (*range(FOLDS + 1), None)]).float()
 
+    without_seasons = weights.clone()
+    for block, name in enumerate(calendar):
+        if name in OWN_SEASONS:
+            without_seasons[:, blocks == block] = 0
     # The pretrained model follows a series' own seasons better, unless peers or older years know more.
     knows_more = len(store) >= FEWEST_PEERS or store.lengths.max() > effects.config.context_length
-    for block, name in enumerate(calendar):
-        if name in OWN_SEASONS and not knows_more:
-            weights[:, blocks == block] = 0
-    return weights
+    tried = [without_seasons]
+    if knows_more and not weights.equal(without_seasons):
+        tried.append(weights)
+    return [Candidate(kind, found) for found in tried if found.any()]
 
 
 def held_out_losses(
-    model: InformerForPrediction, kind: str, weights: Tensor, examples: Examples, windows: Windows, folds: np.ndarray
+    model: InformerForPrediction, candidate: Candidate, examples: Examples, windows: Windows, folds: np.ndarray
 ) -> Tensor:
     losses = []
     for fold in np.unique(folds):
-        use_effects(model, kind, weights[fold])
+        use_effects(model, candidate.kind, candidate.weights[fold])
         losses.append(losses_on(model, examples, windows[folds == fold]))
     use_effects(model, "none", torch.zeros(()))
     return torch.cat(losses)
