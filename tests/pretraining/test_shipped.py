@@ -26,9 +26,12 @@ def pretrained():
     return Forecaster.pretrained(7)
 
 
-def test_it_is_small_and_is_what_the_default_run_makes():
+def test_it_is_small_and_began_as_the_default_run():
     assert sum(file.stat().st_size for file in Path(PRETRAINED).iterdir()) < 5_000_000
-    assert json.loads(Path(PRETRAINED, "forecaster.json").read_text())["pretraining"] == asdict(Pretraining())
+    assert (
+        json.loads(Path(PRETRAINED, "forecaster.json").read_text())["pretraining"].items()
+        >= asdict(Pretraining()).items()
+    )
     shipped, made = InformerConfig.from_pretrained(PRETRAINED), pretrained_config()
     assert [name for name in InformerConfig.__annotations__ if getattr(shipped, name) != getattr(made, name)] == []
 

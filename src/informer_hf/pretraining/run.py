@@ -30,7 +30,7 @@ AVERAGING = 30  # the rate falls to zero, so only the last steps' weights are av
 
 @dataclass(frozen=True)
 class Pretraining:
-    """The defaults are those of the weights that ship."""
+    """The defaults are those that the shipped weights began with."""
 
     steps: int = 28_000
     batch_size: int = 256
