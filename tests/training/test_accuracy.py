@@ -58,9 +58,8 @@ def test_totals_over_the_horizon_are_calibrated(counts):
 
 
 def test_a_fit_narrows_the_totals_of_plain_noise():
-    values = np.random.default_rng(0).normal(size=(300, 112))
-    frame = panel_of(values[:, :100])
+    frame = panel_of(np.random.default_rng(0).normal(size=(300, 100)))
     totals = quick_fit(frame, 12, max_steps=0).sample(frame, num_samples=300).sum(axis=2)
     low, high = np.quantile(totals, [0.1, 0.9], axis=1)
-    truth = values[:, 100:].sum(axis=1)
-    assert 0.72 < np.mean((low <= truth) & (truth <= high)) < 0.89
+    truths = np.random.default_rng(1).normal(0, np.sqrt(12), (100, 300))  # many futures of each series
+    assert 0.72 < np.mean((low <= truths) & (truths <= high)) < 0.89
