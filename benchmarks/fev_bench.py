@@ -1,9 +1,9 @@
 """Runs a list of tasks for fev, the harness of the fev-bench leaderboard.
 
-    pip install fev "transformers>=5.27"
+    pip install fev -e .
     python benchmarks/fev_bench.py TASKS.yaml SUMMARIES.csv [--fit]
 
-fev needs an older `datasets`. Naming transformers makes pip find one that suits both.
+fev needs an older `datasets`. Naming this package too makes pip find releases that suit both.
 """
 
 import argparse
