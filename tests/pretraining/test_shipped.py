@@ -28,10 +28,8 @@ def pretrained():
 
 def test_it_is_small_and_began_as_the_default_run():
     assert sum(file.stat().st_size for file in Path(PRETRAINED).iterdir()) < 5_000_000
-    assert (
-        json.loads(Path(PRETRAINED, "forecaster.json").read_text())["pretraining"].items()
-        >= asdict(Pretraining()).items()
-    )
+    recorded = json.loads(Path(PRETRAINED, "forecaster.json").read_text())["pretraining"]
+    assert recorded == asdict(Pretraining()) | {"further_steps": 11_100}
     shipped, made = InformerConfig.from_pretrained(PRETRAINED), pretrained_config()
     assert [name for name in InformerConfig.__annotations__ if getattr(shipped, name) != getattr(made, name)] == []
 
