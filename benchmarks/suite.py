@@ -175,9 +175,9 @@ def plot(table: pd.DataFrame, path: Path) -> None:
     axes = figure.subplots()
     for method, row in table.iterrows():
         is_peer = method in ("Chronos-2", "AutoETS")
-        axes.scatter(row["seconds"], row["SQL"], color="tab:gray" if is_peer else "tab:blue")
-        axes.annotate(method, (row["seconds"], row["SQL"]), (6, 4), textcoords="offset points")
-    axes.set(xscale="log", xlabel="seconds for all tasks, fits included", ylabel="quantile loss over Chronos-2's")
+        axes.scatter(row["seconds"], row["MASE"], color="tab:gray" if is_peer else "tab:blue")
+        axes.annotate(method, (row["seconds"], row["MASE"]), (6, 4), textcoords="offset points")
+    axes.set(xscale="log", xlabel="seconds for all tasks, fits included", ylabel="MASE over Chronos-2's")
     axes.margins(0.2)
     axes.grid(alpha=0.3)
     figure.savefig(path, dpi=130)

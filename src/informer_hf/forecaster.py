@@ -23,9 +23,7 @@ from informer_hf.data.future import MissingFutureError
 from informer_hf.data.loading import Columns, Declared, describe, training_store
 from informer_hf.data.schema import Schema
 from informer_hf.data.store import SeriesStore
-from informer_hf.evaluation.backtest import (
-    BacktestReport,
-)
+from informer_hf.evaluation.backtest import BacktestReport
 from informer_hf.evaluation.choosing import Chosen
 from informer_hf.evaluation.diagnosis import Diagnosis
 from informer_hf.evaluation.explanation import Explanation, explain_forecasts
@@ -54,11 +52,7 @@ from informer_hf.training.presets.paper import check_preset, fit_paper
 from informer_hf.training.recipe import SUPPORT_FIELDS, Bounds, bound_fields, changes_the_network, check_request
 from informer_hf.training.report import FitReport
 from informer_hf.training.resizing import resize_embeddings, shape_of
-from informer_hf.training.splits import (
-    Examples,
-    check_long_enough,
-    error_units,
-)
+from informer_hf.training.splits import Examples, check_long_enough, error_units
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

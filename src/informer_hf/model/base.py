@@ -10,6 +10,7 @@ from transformers.utils import ModelOutput
 
 from .configuration import InformerConfig
 from .network.embeddings import SinusoidTable
+from .network.memory import keep_freed_memory
 
 # Buffers that fitting sets, with the values that make them do nothing.
 NEUTRAL_BUFFERS = {
@@ -43,6 +44,7 @@ class InformerPreTrainedModel(PreTrainedModel):
         if config.prediction_length is None:
             raise ValueError("The config needs a `prediction_length`.")
         super().__init__(config)
+        keep_freed_memory()
 
     @classmethod
     def from_pretrained(

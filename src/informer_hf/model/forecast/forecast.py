@@ -49,6 +49,5 @@ class Forecast:
 def within_support(values: Tensor, inputs: Inputs) -> Tensor:
     """Round (..., batch, steps, targets) where a series is known to be whole, and clip it to its bounds."""
     values = torch.where(inputs.whole_numbers, values.round(), values)
-    return (
-        values.clamp(inputs.lowest.to(values.dtype), inputs.highest.to(values.dtype)) + 0.0
-    )  # the sum turns -0 into 0
+    values = values.clamp(inputs.lowest.to(values.dtype), inputs.highest.to(values.dtype))
+    return values + 0.0  # turns -0 into 0

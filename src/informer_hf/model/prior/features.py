@@ -118,9 +118,8 @@ def window_patches(history: History, parts: Decomposition) -> Tensor:
     channels = torch.stack([adjusted, history.values, changes, history.spikes, noise.expand_as(observed)], dim=1)
     sums = pad((channels * (observed / noise)[:, None]).cumsum(dim=2), (1, 0))
     edges = torch.tensor([[start + point * width for point in range(PATCH_POINTS + 1)] for start, width in PATCHES])
-    totals = sums[..., edges.to(sums.device).clamp(max=observed.shape[1])].diff(
-        dim=3
-    )  # (batch, channels, patches, points)
+    columns = edges.to(sums.device).clamp(max=observed.shape[1])
+    totals = sums[..., columns].diff(dim=3)  # (batch, channels, patches, points)
     counts = totals[:, -1:]
     means = compressed(totals[:, :-1] / counts.clamp(min=0.5)) * 0.7
     present = counts / edges.diff(dim=1).to(counts)

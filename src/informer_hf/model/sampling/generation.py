@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import torch
@@ -14,6 +13,7 @@ from torch.nn.functional import pad
 from ..configuration import InformerConfig
 from ..forecast.forecast import within_support
 from ..inputs import Inputs, without_autocast
+from ..network.memory import keep_freed_memory
 from ..plainness import is_overridden, is_plain, is_plain_itself
 from ..scaling import Scaling
 from ..tokens import Steps, context_tokens
@@ -21,7 +21,6 @@ from .step_by_step import sample_step_by_step
 
 # A chunk holds about this many hidden numbers. A CPU is fastest when they stay in its cache.
 CPU_CHUNK_CELLS, ACCELERATOR_CHUNK_CELLS = 2**22, 2**28
-LARGEST_KEPT_BLOCK = 30 * 2**20  # bytes; just under the most that glibc adapts to
 MIXING_CELLS_PER_PAST_STEP, MIXING_CELLS_PER_STEP = 16, 300
 
 
@@ -94,7 +93,7 @@ def _encode(model: Any, inputs: Inputs) -> tuple[Steps, Tensor]:
 
 def _chunks(config: InformerConfig, inputs: Inputs, samples: int) -> list[slice]:
     """Equal chunks, so that none is too small to be efficient."""
-    _keep_freed_memory()
+    keep_freed_memory()  # an unpickled model was not built in this process
     window = (config.context_tokens + config.horizon_tokens) * (config.d_model + config.feature_size)
     cells = window + config.past_length
     if config.mixes_drafts:
@@ -104,15 +103,6 @@ def _chunks(config: InformerConfig, inputs: Inputs, samples: int) -> list[slice]
     cells = max(cells, samples * _path_cells(config, inputs))
     count = math.ceil(len(inputs) / max(1, _chunk_cells(inputs.past_values.device) // cells))
     return [slice(len(inputs) * at // count, len(inputs) * (at + 1) // count) for at in range(count)]
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """glibc keeps freed memory up to twice the largest block that it has seen freed, so it is shown one.
-
-    Otherwise each chunk gets fresh pages from the system, which can take a third of a forecast's time.
-    """
-    torch.empty(LARGEST_KEPT_BLOCK, dtype=torch.uint8, device="cpu")
 
 
 def _path_cells(config: InformerConfig, inputs: Inputs) -> int:
