@@ -2,7 +2,7 @@
 
     python benchmarks/totals.py FOLDER [--no-fit]
 
-FOLDER holds aus_tourism.parquet and orange_juice.parquet, with the columns item_id, timestamp and target.
+FOLDER holds a Parquet file for each task, with the columns item_id, timestamp and target.
 """
 
 import argparse
@@ -21,6 +21,11 @@ HORIZON, SAMPLES = 8, 1000
 TASKS = {
     "aus_tourism": (["purpose", "region"], [], 9, 2),
     "orange_juice": (["brand", "store"], ["price", "rival_price", "deal", "feat"], 9, 4),
+    "hospital": ([], [], 9, 3),
+    "gdp_yearly": ([], [], 9, 2),
+    "electricity_weekly": ([], [], 9, 6),
+    "nn5_daily": ([], [], 9, 30),
+    "covid_deaths": ([], [], 9, 8),
 }
 
 

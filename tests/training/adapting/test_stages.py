@@ -8,6 +8,7 @@ from builders import daily_sales, one_series, panel_of, quick_fit
 from pandas.testing import assert_frame_equal
 
 from informer_hf import Forecaster
+from informer_hf.training.adapting import effects
 from informer_hf.training.report import FitReport
 
 
@@ -183,6 +184,32 @@ def test_each_series_responds_to_a_promotion_in_its_own_measure(rng):
     np.testing.assert_allclose(
         forecaster.predict(frame[is_past], frame[~is_past])["0.5"], right[:, 200:].ravel(), rtol=0.07
     )
+
+
+def test_a_week_that_only_some_series_have_does_not_come_with_the_promotions_effect(rng):
+    promo, has_week = rng.random((8, 42)) < 0.1, np.arange(8)[:, None] < 3
+    promo[:, 38] = True
+    right = 100 * (1 + 0.2 * promo) * np.where(has_week, np.resize([1, 1, 1, 1, 1, 0.3, 0.3], 42), 1)
+    frame = panel_of(right * rng.normal(1, 0.02, right.shape)).assign(promo=promo.ravel())
+    days = np.tile(np.arange(42), 8)
+    forecaster = quick_fit(frame[days < 35], max_steps=0, known_covariates="promo")
+    four_days = frame[(days >= 31) & (days < 35)]  # too few for a series' own week to undo a wrong one
+    rows = forecaster.predict(four_days, frame[days >= 35])
+    np.testing.assert_allclose(rows["0.5"][3 * 7 :], right[3:, 35:].ravel(), rtol=0.08)
+
+
+def test_a_promotions_effect_is_kept_where_the_calendars_would_do_harm(rng, monkeypatch):
+    def with_harmful_weekdays(model, candidate, *rest, measure=effects.held_out_losses):
+        has_weekdays = candidate.kind != "none" and bool(candidate.weights[:, :7].any())
+        return measure(model, candidate, *rest) + 10 * has_weekdays
+
+    monkeypatch.setattr(effects, "held_out_losses", with_harmful_weekdays)
+    promo, days = rng.random((6, 63)) < 0.15, np.tile(np.arange(63), 6)
+    right = 100 + 20 * wave(63, 7) + 40 * promo
+    frame = panel_of(right + rng.normal(size=right.shape)).assign(promo=promo.ravel())
+    forecaster = quick_fit(frame[days < 56], max_steps=0, known_covariates="promo")
+    rows = forecaster.predict(frame[days < 56], frame[days >= 56])
+    np.testing.assert_allclose(rows["0.5"], right[:, 56:].ravel(), rtol=0.1)
 
 
 def test_the_network_learns_what_no_effect_can(rng):
