@@ -209,7 +209,7 @@ def test_a_promotions_effect_is_kept_where_the_calendars_would_do_harm(rng, monk
     frame = panel_of(right + rng.normal(size=right.shape)).assign(promo=promo.ravel())
     forecaster = quick_fit(frame[days < 56], max_steps=0, known_covariates="promo")
     rows = forecaster.predict(frame[days < 56], frame[days >= 56])
-    np.testing.assert_allclose(rows["0.5"], right[:, 56:].ravel(), rtol=0.1)
+    np.testing.assert_allclose(rows["0.5"], right[:, 56:].ravel(), rtol=0.07)
 
 
 def test_the_network_learns_what_no_effect_can(rng):
