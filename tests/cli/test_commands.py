@@ -35,6 +35,12 @@ def test_a_two_column_file_gives_dated_rows_in_its_own_units(run):
     assert "repeating the last season" in err
 
 
+def test_a_note_on_the_data_is_given_once(run):
+    one_series(np.ones(24 * 20 + 5), "h").to_csv("hours.csv", index=False)
+    err = run("forecast hours.csv --horizon 3 --freq D --aggregate sum").err
+    assert err.count("is unfinished") == 1
+
+
 def test_ids_come_back_as_typed_and_stay_text_in_a_sheet(run):
     daily_sales(("007", "NA", "=1+1"), days=40).to_csv("odd.csv", index=False)
     assert not run("forecast odd.csv --horizon 1 --max-steps 0 -o out.xlsx").out
@@ -53,7 +59,7 @@ def test_fit_then_predict_backtest_diagnose_and_fine_tune(run, sales):
     assert "already full attention" in run("diagnose model sales.csv --plot why.png").out
     run("fit sales.csv --from model --max-steps 2 -o model")
     assert "was trained on" in run("backtest sales.csv --model model --windows 2", status=1).err
-    assert "has no" in run("export model -o plain", status=1).err
+    assert "has no place for the pretrained model" in run("export model -o plain", status=1).err
 
 
 def test_backtest_fits_on_what_precedes_its_windows(run):

@@ -67,7 +67,7 @@ def test_intervals_hold_the_truth_under_shared_shocks_where_independent_paths_do
 
 
 def test_a_period_that_the_horizon_does_not_complete_is_left_out(forecaster):
-    with pytest.warns(UserWarning, match="last 4 steps, from 2024-04-01, fill only a part"):
+    with pytest.warns(UserWarning, match="from 2024-04-01 is left out, since the horizon covers only 4 "):
         totals = forecaster.predict_totals(PANEL, period="MS", prediction_length=15, num_samples=20)
     assert totals.date.tolist() == [pd.Timestamp("2024-03-01")]
 

@@ -38,8 +38,10 @@ def test_an_export_with_a_long_horizon_keeps_the_decoder_that_its_weights_were_t
 
 
 def test_an_export_that_cannot_work_names_the_options_in_the_way(fitted, tmp_path):
-    with pytest.raises(ValueError, match=r"decoding='generative'.*mixes_drafts=True"):
+    with pytest.raises(ValueError, match="no place for the pretrained model"):
         export_built_in(fitted.model, tmp_path)
+    with pytest.raises(ValueError, match=r"decoding='generative', patch_length=2"):
+        export_built_in(small_model(decoding="generative", patch_length=2), tmp_path)
     with pytest.raises(ValueError, match="decoding='generative'"):
         export_onnx(small_model(), tmp_path / "model.onnx")
 

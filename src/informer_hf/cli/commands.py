@@ -4,6 +4,7 @@ Paths are checked and files are read before torch is imported, so that most mist
 """
 
 import json
+import re
 import sys
 import warnings
 from argparse import Namespace
@@ -281,9 +282,10 @@ def _fit(forecaster: Forecaster, table: Table, options: Namespace, holdout: int 
 
     accelerator = default_accelerator(mixed_precision=options.mixed_precision) if options.mixed_precision else None
     running = {"seed": options.seed, "checkpoint_dir": options.checkpoint_dir, "accelerator": accelerator}
-    return forecaster.fit(
-        table, holdout, options.max_steps, options.time_limit, align=options.align or "calendar", **running
-    )
+    forecaster.fit(table, holdout, options.max_steps, options.time_limit, align=options.align or "calendar", **running)
+    for note in forecaster.fit_report.notes if forecaster.fit_report else ():
+        warnings.filterwarnings("ignore", re.escape(note))  # the report has just given it
+    return forecaster
 
 
 def _write_forecast(forecaster: Forecaster, table: Table, future: Table | None, options: Namespace) -> None:

@@ -128,8 +128,8 @@ class Totals:
         if end < horizon:
             (first,) = store.frequency.times(np.array([store.end + end]))
             cautions.append(
-                f"The horizon's last {horizon - end} steps, from {time_name(first)}, fill only a part of their period, "
-                "which is left out."
+                f"The period from {time_name(first)} is left out, since the horizon covers only {horizon - end} of "
+                "its steps."
             )
         if not model.config.generative and len(self.keys) < len(store):
             cautions.append("This model samples each series on its own, so totals over series may be too narrow.")

@@ -36,6 +36,11 @@ def export_built_in(model: InformerForPrediction, folder: str | Path) -> None:
     config, plain, folder = model.config, InformerConfig(), Path(folder)
     shared = transformers.InformerConfig.__annotations__.keys() & InformerConfig.__annotations__.keys()
     ours = [name for name in InformerConfig.__annotations__ if name not in shared | HARMLESS]
+    if config.mixes_drafts:
+        raise ValueError(
+            "transformers' own Informer has no place for the pretrained model, or for a fit that starts from it. "
+            "Export to a file that ends in .onnx, or fit with config={'decoding': 'autoregressive'}."
+        )
     if in_the_way := [
         f"{name}={getattr(config, name)!r}" for name in ours if getattr(config, name) != getattr(plain, name)
     ]:
