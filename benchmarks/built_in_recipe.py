@@ -40,7 +40,7 @@ class BuiltIn:
         before = store.until(store.lengths - task.holdout)
         self.units = before.seasonal_error(store.frequency.season)
         self.examples = Examples(self.cutter, self.units, config.context_length).until(before.lengths)
-        self.test = rolling_windows(self.cutter, task.windows, task.stride, before.lengths)
+        self.test = rolling_windows(self.cutter, task.windows, task.stride, before.lengths, "series")
         self.optimizer, self.rng = torch.optim.AdamW(self.model.parameters(), lr=1e-3), np.random.default_rng(0)
 
     def train(self, steps: int, batch_size: int, decay: bool = False) -> None:
