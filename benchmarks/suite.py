@@ -203,6 +203,8 @@ if __name__ == "__main__":
                 print_row(*done[-1].values())
                 pd.DataFrame(done).to_csv(arguments.scores, index=False)
     scores = pd.DataFrame(done)
+    if set(scores["task"]) != set(scores["task"][scores["method"] == "Chronos-2"]):
+        parser.exit(message=f"The scores are in {arguments.scores}. For ratios and the plot, run Chronos-2 too.\n")
     for group, rows in [*scores.groupby("group"), ("all", scores)]:
         print(f"\n{group}\n{summary(rows).round(3).to_string()}")
     if arguments.plot:
