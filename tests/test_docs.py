@@ -12,8 +12,8 @@ import pytest
 from accelerate.state import AcceleratorState
 
 from informer_hf import InformerConfig
-from informer_hf.training import recipe
-from informer_hf.training.adapting import network, tuning
+from informer_hf.training import draft_solver, recipe
+from informer_hf.training.adapting import correction, network, tuning
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -26,7 +26,11 @@ def in_a_copy_of_the_examples(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(recipe, "MOST_STEPS", 10)
+    monkeypatch.setattr(recipe, "MAX_DRAFT_LENGTH", 200)
+    monkeypatch.setattr(draft_solver, "MOST_WINDOWS", 1000)
     monkeypatch.setattr(tuning, "STEPS", 5)
+    for limit in ("TRAINING_WORK", "TRAINING_WORK_WITH_COVARIATES", "VALIDATION_WORK"):
+        monkeypatch.setattr(correction, limit, 2e5)
     for limit in ("MOST_STEPS", "MOST_STEPS_WITH_COVARIATES"):
         monkeypatch.setattr(network, limit, 30)
     AcceleratorState._reset_state(True)

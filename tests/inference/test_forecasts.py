@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from builders import draw, panel_of
 from pandas.testing import assert_frame_equal
@@ -57,7 +58,8 @@ def test_very_many_samples_are_all_new_draws_and_still_move_together():
 
 
 def test_a_result_too_large_for_memory_is_refused_at_once():
-    table, forecaster = panel_of(np.ones((20_000, 3))), Forecaster.pretrained(10_000)
+    table = pd.DataFrame({"id": np.arange(20_000).repeat(3), "step": np.tile(range(3), 20_000), "y": 1.0})
+    forecaster = Forecaster.pretrained(10_000)
     with pytest.raises(ValueError, match="need 160 GB of memory, over the limit of 16 GB"):
         forecaster.sample(table)
     with pytest.raises(ValueError, match="over the limit of 16 GB"):

@@ -3,10 +3,12 @@
 So the pretrained model sees the series as it would have been without promotions and holidays.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from ..configuration import InformerConfig
 from ..inputs import Inputs, can_check_data, checked_codes
@@ -48,10 +50,16 @@ class Effects(nn.Module):
         calendar, reals = time_features.tensor_split([self.config.num_time_features], dim=-1)
         codes = torch.cat([checked_codes("time_features", calendar, self.config.time_cardinality), categories], dim=-1)
         starts = [sum(self.cardinalities[:at]) for at in range(len(self.cardinalities))]
-        reals, knots = self.bounded(reals).float()[..., None], self.knots.float()
-        ramps = (reals - knots[:, :-1]) / knots.diff(dim=1).clamp(min=1e-6)
-        ramps = ramps.clamp(0, 1) * (knots.diff(dim=1) > 0)
-        return codes + codes.new_tensor(starts), torch.cat([reals, ramps], dim=-1).flatten(-2)
+        return codes + codes.new_tensor(starts), self._line_and_ramps(self.bounded(reals).float()).flatten(-2)
+
+    def _line_and_ramps(self, reals: Tensor) -> Tensor:
+        """(..., covariates, 1 + RAMPS). The line is a ramp without ends, so that one large tensor serves both."""
+        knots = self.knots.float()
+        widths = knots.diff(dim=1)
+        lowest = pad(torch.zeros_like(widths), (1, 0), value=-math.inf)
+        highest = pad((widths > 0).float(), (1, 0), value=math.inf)
+        ramps = reals[..., None] - pad(knots[:, :-1], (1, 0))
+        return ramps.div_(pad(widths.clamp(min=1e-6), (1, 0), value=1.0)).clamp_(lowest, highest)
 
     def bounded(self, reals: Tensor) -> Tensor:
         low, high = self.knots[:, 0], self.knots[:, -1]
