@@ -88,7 +88,7 @@ def test_onnx_equals_torch_at_any_batch_size_has_the_adapter_and_holds_no_path(s
         np.testing.assert_allclose(quantiles[..., 0], expected.quantiles, rtol=1e-3)
 
 
-def test_the_pretrained_model_in_onnx_equals_torch(tmp_path):
+def test_the_pretrained_model_in_onnx_loads_quietly_and_equals_torch(tmp_path, capfd):
     model, rng = InformerForPrediction.from_pretrained(PRETRAINED), np.random.default_rng(0)
     export_onnx(model, tmp_path / "model.onnx")
     past = (50 + np.resize(rng.normal(0, 5, 12), 2048) + rng.normal(0, 1, (4, 2048))).astype(np.float32)
@@ -100,6 +100,7 @@ def test_the_pretrained_model_in_onnx_equals_torch(tmp_path):
         "whole_numbers": np.zeros((4, 1), bool),
     }
     mean, quantiles = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, batch)
+    assert "W:onnxruntime" not in capfd.readouterr().err
     tensors = {name: torch.from_numpy(array) for name, array in batch.items()}
     expected = model.predict_quantiles(model.config.quantile_levels, **tensors)
     np.testing.assert_allclose(mean[..., 0], expected.mean, rtol=2e-3)

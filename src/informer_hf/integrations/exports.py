@@ -91,6 +91,8 @@ def export_onnx(model: InformerForPrediction, path: str | Path) -> None:
         raise ValueError("Only a model with decoding='generative' is one graph, so only that exports to ONNX.")
     if find_spec("onnxscript") is None:
         raise ValueError("The ONNX export needs the extra 'onnx': pip install '.[onnx]'.")
+    from onnxscript import optimizer
+
     check_output(path, suffixes=[".onnx"])
     inputs = _example_inputs(config)
     outputs = ["forecast_mean", "forecast_quantiles"]
@@ -105,9 +107,11 @@ def export_onnx(model: InformerForPrediction, path: str | Path) -> None:
             output_names=outputs,
             dynamic_shapes=([{0: batch}] * len(inputs),),
             dynamo=True,
-            optimize=False,  # takes several times as long as the export, and a runtime does the same on loading
+            optimize=False,  # takes several times as long as the export, and a runtime does most of it on loading
         )
     assert program is not None
+    optimizer.fold_constants(program.model)  # ONNX Runtime warns of each one that it cannot fold itself
+    optimizer.remove_unused_nodes(program.model)
     _drop_debugging_notes(program.model)
     with atomic_path(path) as temporary:
         program.save(temporary, external_data=False)
