@@ -22,7 +22,6 @@ TASKS = {
     "aus_tourism": (["purpose", "region"], [], 9, 2),
     "orange_juice": (["brand", "store"], ["price", "rival_price", "deal", "feat"], 9, 4),
     "hospital": ([], [], 9, 3),
-    "gdp_yearly": ([], [], 9, 2),
     "electricity_weekly": ([], [], 9, 6),
     "nn5_daily": ([], [], 9, 30),
     "covid_deaths": ([], [], 9, 8),
